@@ -227,7 +227,7 @@ def audit(store: str, promises: Promises) -> dict[str, int]:
     answers = defaultdict(set)
     for step in promises.steps:
         answers[step["id"], len(step["bought"])].add(json.dumps(step))
-        now = records[step["id"]].step() if step["id"] in records else None
+        now = records[step["id"]].step(recovered.problem.actions) if step["id"] in records else None
         kept = now and step["bought"].items() <= now.bought.items()
         kept = kept and {*step["sources"]} <= {*now.sources, *now.bought}
         if not kept or (

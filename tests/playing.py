@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 import germane
 from germane.learners import LEARNERS
@@ -52,6 +53,11 @@ def play(agent, cases, delay=0):
             if step.wants_reward:
                 agent.tell(step.id, reward)
     return steps
+
+
+def without_forecasts(agent):
+    """An agent's records, less the one thing that a replay does not work out."""
+    return [replace(record, expected=b"") for record in agent._records.values()]
 
 
 def knowledge(agent):

@@ -8,7 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from playing import ACTIONS, EVERY_LEARNER, PRICES, agent, cases, knowledge, play, problem, table
+from playing import (
+    ACTIONS,
+    EVERY_LEARNER,
+    PRICES,
+    agent,
+    cases,
+    knowledge,
+    play,
+    problem,
+    table,
+    without_forecasts,
+)
 from polars.testing import assert_frame_equal
 
 import germane
@@ -258,7 +269,7 @@ def test_replay_is_the_same_run_as_one_by_one(learner, delay):
 
     run = replayed(learner, delay=delay, seed=3)
 
-    assert run.agent._records == ours._records
+    assert list(run.agent._records.values()) == without_forecasts(ours)
     assert knowledge(run.agent) == knowledge(ours)
 
 

@@ -3,20 +3,23 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import cached_property
+from types import EllipsisType
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from germane.arguments import checked_count, checked_list, checked_name, checked_number
 from germane.errors import InputError, shown, unknown_name
+from germane.payoffs import LARGEST_REWARD, Outcome, Payoff, Payoffs, PayoffTable
+from germane.payoffs import Action as Action
 
-Action: TypeAlias = str | int
 Level: TypeAlias = str | int | float | bool
 
 MOST_ACTIONS = 1_000
 MOST_COLUMNS = 100_000
+ROUNDING = 1e-12  # so that prices of 0.1 and 0.2 fit a cap of 0.3
 
 
 def _distinct(what: str, items: Iterable[Any]) -> tuple[Any, ...]:
@@ -114,6 +117,13 @@ class Problem:
 
     `wait` is how many seconds after its action a case may still be told its reward, and `silence`
     is the reward of one that never was. By default cases wait for ever and silence teaches nothing.
+
+    `payoffs` says what each action earns for each outcome, as in `{"approve": {"repaid": 0.15,
+    "default": -0.6}, "decline": 0}`, and `stake` names a known column that multiplies them. Cases
+    may then be told their outcome, and `silence` may name one.
+
+    `reward_range` holds every reward, and None means no bounds. By default it is (0, 1) or, with
+    payoffs, their least and greatest; with a stake there are then no bounds.
     """
 
     actions: tuple[Action, ...]
@@ -121,11 +131,13 @@ class Problem:
     known: tuple[str, ...]
     max_sources: int | None
     max_spend: float | None
-    reward_range: tuple[float, float]
+    reward_range: tuple[float, float] | None
     reward_price: float
     retired: tuple[str, ...]
     wait: float | None
-    silence: float | None
+    silence: float | Outcome | None  # a float is a reward
+    payoffs: Payoffs | None
+    stake: str | None
 
     def __init__(
         self,
@@ -134,25 +146,32 @@ class Problem:
         known: Iterable[str] = (),
         max_sources: int | None = None,
         max_spend: float | None = None,
-        reward_range: tuple[float, float] = (0.0, 1.0),
+        reward_range: tuple[float, float] | EllipsisType | None = ...,
         reward_price: float = 0.0,
         retired: Iterable[str] = (),
         wait: float | timedelta | None = None,
-        silence: float | None = None,
+        silence: float | Outcome | None = None,
+        payoffs: PayoffTable | None = None,
+        stake: str | None = None,
     ) -> None:
         seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
+        actions = _actions(actions)
+        table = None if payoffs is None else Payoffs(payoffs, actions)
         vars(self).update(
-            actions=_actions(actions),
+            actions=actions,
             sources=checked_sources(sources),
             known=tuple(checked_name("a known column", c) for c in checked_list("known", known)),
             max_sources=None if max_sources is None else checked_count("max_sources", max_sources),
             max_spend=None if max_spend is None else checked_number("max_spend", max_spend, 0),
-            reward_range=_interval("reward_range", reward_range),
+            reward_range=_reward_range(reward_range, table, stake),
             reward_price=checked_number("reward_price", reward_price, least=0),
             retired=tuple(dict.fromkeys(checked_list("retired", retired))),
             wait=None if seconds is None else checked_number("wait", seconds),
-            silence=None if silence is None else checked_number("silence", silence),
+            silence=None if silence is None else _silence(silence, table),
+            payoffs=table,
+            stake=None if stake is None else checked_name("stake", stake),
         )
+        self._check_payoffs()
         self._check_waiting()
         if len(self.columns) > MOST_COLUMNS:
             raise InputError(f"{len(self.columns):,} columns is over the limit of {MOST_COLUMNS:,}")
@@ -162,15 +181,23 @@ class Problem:
         for name in self.retired:
             self.source(name)
 
+    def _check_payoffs(self) -> None:
+        if self.stake is not None and self.payoffs is None:
+            raise InputError("a stake multiplies the payoffs, so give payoffs too")
+        if self.stake is not None and self.stake not in self.known:
+            known = shown(list(self.known))
+            raise InputError(f"the stake {self.stake!r} must be among the known columns, {known}")
+        if self.payoffs and self.stake is None:
+            for payoff in (self.payoffs.least, self.payoffs.most):
+                self.check_within_range(f"the payoff {payoff:g} is", payoff)
+
     def _check_waiting(self) -> None:
-        low, high = self.reward_range
         if self.wait is not None and self.wait <= 0:
             raise InputError(f"wait must be above 0 seconds, not {self.wait:g}")
         if self.silence is not None and self.wait is None:
             raise InputError("silence needs a wait: say how long a reward may take to come")
-        if self.silence is not None and not low <= self.silence <= high:
-            outside = f"outside reward_range ({low:g}, {high:g})"
-            raise InputError(f"silence is {self.silence:g}, which is {outside}")
+        if isinstance(self.silence, float):
+            self.check_within_range(f"silence is {self.silence:g}, which is", self.silence)
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -200,8 +227,65 @@ class Problem:
             raise InputError(unknown_name("action", name, map(str, self.actions)))
         return self.actions[self.action_index[name]]  # type: ignore[index]
 
-    def with_action(self, action: Action) -> Self:
-        return replace(self, actions=(*self.actions, action))
+    def outcome(self, name: object) -> Outcome:
+        """The outcome as this problem spells it."""
+        if self.payoffs is None:
+            raise InputError("the problem has no payoffs, so it has no outcomes: tell a reward")
+        return self.payoffs.outcome(name)
+
+    def payoff(self, action: Action, outcome: Outcome, known: Sequence[Any] = ()) -> float:
+        """What an action earns for an outcome, in a case with these `known` values."""
+        assert self.payoffs is not None
+        return self.payoffs.by_action[action][self.payoffs.place(outcome)] * self.stake_in(known)
+
+    def stake_in(self, known: Sequence[Any]) -> float:
+        """What multiplies the payoffs of a case with these `known` values."""
+        return 1.0 if self.stake is None else float(known[self.known.index(self.stake)])
+
+    def check_stake(self, stake: object) -> None:
+        """Refuse a stake that is missing, negative, no number, or too large for `reward_range`."""
+        assert self.payoffs is not None
+        what = f"the stake {self.stake!r}"
+        if stake is None:
+            raise InputError(f"{what} is missing")
+        amount = checked_number(what, str(stake) if isinstance(stake, bool) else stake, least=0)
+        low, high = self.reward_limits
+        for payoff in (self.payoffs.least, self.payoffs.most):
+            reward = amount * payoff
+            if not low - abs(low) * ROUNDING <= reward <= high + abs(high) * ROUNDING:
+                self.check_within_range(f"{what} is {amount:g}, and could earn {reward:g},", reward)
+
+    @cached_property
+    def reward_limits(self) -> tuple[float, float]:
+        """The least and the greatest reward that may be told."""
+        return self.reward_range or (-LARGEST_REWARD, LARGEST_REWARD)
+
+    def check_within_range(self, subject: str, reward: float) -> None:
+        """Refuse a reward beyond the limits, in a message that starts with `subject`."""
+        low, high = self.reward_limits
+        if not low <= reward <= high:
+            limits = "reward_range" if self.reward_range else "the limits of any reward"
+            raise InputError(f"{subject} outside {limits} ({low:g}, {high:g})")
+
+    def with_action(self, action: Action, payoffs: Payoff | None = None) -> Self:
+        """Add an action. A problem with payoffs needs those of the new action."""
+        actions = _actions((*self.actions, action))
+        if self.payoffs is None:
+            if payoffs is not None:
+                raise InputError(f"the problem has no payoffs, so {shown(action)} can have none")
+            return replace(self, actions=actions)
+        if payoffs is None:
+            outcomes = shown(list(self.payoffs.outcomes))
+            raise InputError(
+                f"give payoffs= for {shown(action)}: one number, or one for each of {outcomes}"
+            )
+        derived = self.reward_range == _reward_range(None, self.payoffs, self.stake)
+        return replace(
+            self,
+            actions=actions,
+            payoffs=Payoffs({**self.payoffs, action: payoffs}, actions),
+            reward_range=None if derived else self.reward_range,
+        )
 
     def with_source(self, source: Source | str) -> Self:
         """Add a source, or put a retired one on sale again."""
@@ -222,11 +306,31 @@ class Problem:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, which `from_dict` reads back."""
-        return asdict(self)
+        return asdict(self) | {"payoffs": self.payoffs and dict(self.payoffs)}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         return cls(**{**data, "sources": [Source(**source) for source in data["sources"]]})
+
+
+def _reward_range(
+    given: Any, payoffs: Payoffs | None, stake: str | None
+) -> tuple[float, float] | None:
+    if given is not ... and given is not None:
+        return _interval("reward_range", given)
+    if payoffs is None:
+        return (0.0, 1.0) if given is ... else None
+    return (payoffs.least, payoffs.most) if stake is None else None
+
+
+def _silence(given: object, payoffs: Payoffs | None) -> float | Outcome:
+    """Text names an outcome, and so does an integer where the outcomes are integers."""
+    if payoffs and isinstance(given, str | type(payoffs.outcomes[0])):
+        try:
+            return payoffs.outcome(given)
+        except InputError as error:
+            raise InputError(f"silence: {error}") from None
+    return checked_number("silence", given)
 
 
 def _actions(actions: Iterable[Action]) -> tuple[Action, ...]:

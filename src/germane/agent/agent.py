@@ -17,6 +17,7 @@ from germane.agent.log import log_frame, mixed_columns
 from germane.agent.logged import read_log
 from germane.arguments import checked_seed
 from germane.errors import InputError, shown
+from germane.payoffs import Payoff
 from germane.problem import Action, Problem, Source
 from germane.records import Record
 from germane.tables import Reading, TableSource
@@ -53,8 +54,14 @@ class Agent(Casework):
     def learner(self) -> learners.Learner:
         return self._engine.learner
 
-    def add_action(self, action: Action) -> None:
-        self._change(lambda problem: problem.with_action(action))
+    def add_action(self, action: Action, payoffs: Payoff | None = None) -> None:
+        """Offer one more action.
+
+        Args:
+            action: Its name.
+            payoffs: Where the problem has payoffs, what it earns: a number, or one per outcome.
+        """
+        self._change(lambda problem: problem.with_action(action, payoffs))
 
     def add_source(self, source: Source | str) -> None:
         self._change(lambda problem: problem.with_source(source))
@@ -116,18 +123,27 @@ class Agent(Casework):
         probability: str | float | None = None,
         ignore: Iterable[str] = (),
         reading: Reading | None = None,
+        outcome: str | None = None,
     ) -> int:
         """Learn from cases decided elsewhere: another agent's log, or a table with a column for
         the action, the reward and each source. Returns the number of rewards learned.
 
         The cases join this agent's log. The same log twice counts once.
+
+        Where the problem has payoffs, the column `outcome` ("outcome" by default) may stand in for
+        the reward's, and be blank where nothing was seen. The rewards then follow from the payoffs.
         """
+        if self.problem.payoffs:
+            outcome = outcome or "outcome"
+        elif outcome is not None:
+            raise InputError("the problem has no payoffs, so it has no outcomes", "outcome")
         mixed = {}
         if isinstance(log, Agent):
             engine, theirs, _ = log._view()
             decided = [record for record in theirs if record.action is not None]
             log, mixed = log_frame(engine.problem, decided), mixed_columns(engine.problem, decided)
-        logged = read_log(log, action, reward, probability, ignore, reading).with_values(mixed)
+        logged = read_log(log, action, reward, probability, ignore, reading, outcome)
+        logged = logged.with_values(mixed)
         records = lessons.records_in(logged, self.problem)
         with self._lock:
             self._look_up(record.id for record in records)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
-from germane.agent import checks
+from germane.agent import checks, feedback
 from germane.agent.engine import Engine
 from germane.agent.inputs import checked_id, key_of
-from germane.agent.waiting import Queue, Waiting, check_in_time
-from germane.errors import ConflictError, InputError, UnknownCaseError, shown
+from germane.agent.waiting import Queue, Waiting, too_late
+from germane.errors import InputError, UnknownCaseError, shown
+from germane.payoffs import Outcome
 from germane.problem import Action
 from germane.records import Record, Step
 
@@ -81,7 +82,7 @@ class Casework:
                     missing = f"no value for source {asked[len(values)]!r} in {shown(fetch)}"
                     raise InputError(f"case {record.id!r}: {missing}") from None
                 raise
-        return record.step()
+        return record.step(self._engine.problem.actions)
 
     def ask(
         self,
@@ -96,7 +97,7 @@ class Casework:
         """Open a case, or see where it stands. Pass the values of `step.sources` to `answer`."""
         with self._lock:
             record, _ = self._open(id, known, allowed, unavailable, explore, taken, probability)
-            return record.step()
+            return record.step(self._engine.problem.actions)
 
     def answer(
         self,
@@ -115,28 +116,49 @@ class Casework:
             else:
                 inputs = self._engine.inputs
                 self._settle(record, *checks.checked_answer(inputs, record, values, unavailable))
-            return record.step()
+            return record.step(self._engine.problem.actions)
 
-    def tell(self, id: str | int, reward: float) -> None:
-        """Report a case's reward: any time after its action, in any order, or never."""
+    def tell(
+        self,
+        id: str | int,
+        reward: float | None = None,
+        *,
+        outcome: Outcome | None = None,
+        rewards: Mapping[Any, float] | None = None,
+    ) -> None:
+        """Report how a case turned out: any time after its action, in any order, or never.
+
+        Give one of the three. The same again counts once, and a contradiction raises.
+
+        Args:
+            id: The case.
+            reward: What the action taken earned.
+            outcome: One of the outcomes in the problem's payoffs. It gives every action's reward.
+            rewards: What some or all of the actions earned, or would have.
+        """
         with self._lock:
             problem = self._engine.problem
             if problem.silence is not None:
                 self._expire()
             record = self._find(id)
-            low, high = problem.reward_range
-            if type(reward) is not float or not low <= reward <= high:
-                reward = checks.checked_reward(problem, record.id, reward)
-            if record.action is None:
-                undecided = f"case {record.id!r} has no action yet, so it has no reward"
-                raise ConflictError(undecided, "id")
-            if record.deadline is not None:
-                check_in_time(record, problem.silence)
-            if record.reward is None:
-                self._engine.learn(record, reward)
-            elif record.reward != reward:
-                told = f"case {record.id!r} already has the reward {record.reward}, not {reward}"
-                raise ConflictError(told, "reward")
+            low, high = problem.reward_limits
+            if (
+                type(reward) is float
+                and low <= reward <= high
+                and outcome is None
+                and rewards is None
+                and record.reward is record.deadline is None
+                and record.action is not None
+            ):
+                return self._engine.learn(record, reward)  # the usual call, with nothing to check
+            told = feedback.checked_feedback(problem, record, reward, outcome, rewards)
+            if record.silent:
+                raise too_late(record, problem.silence)
+            if new := feedback.news(problem, record, told):
+                if record.deadline is not None and time.time() > record.deadline:
+                    raise too_late(record, problem.silence)
+                self._engine.observe(record, new)
+            return None
 
     def expire(self) -> int:
         """Give the problem's `silence` to every case past its deadline, and say to how many.
@@ -150,12 +172,10 @@ class Casework:
 
     def _expire(self) -> int:
         with self._lock:
-            silence = self._engine.problem.silence
-            assert silence is not None
             overdue = self._waiting.overdue(time.time(), EXPIRED_AT_ONCE)
             for record in overdue:
                 record.silent = True
-                self._engine.learn(record, silence)
+                self._engine.observe(record, feedback.of_silence(self._engine.problem, record))
             return len(overdue)
 
     def _open(
@@ -192,6 +212,8 @@ class Casework:
                 checks.check_retry(engine.problem, earlier, record)
                 self._settle(earlier, {}, record.unavailable)
                 return earlier, False
+            if engine.problem.stake is not None:
+                checks.check_stake(engine.problem, record)
             if bare:
                 engine.start(record, at_hand)
             else:

@@ -86,15 +86,13 @@ def checked_answer(
     return fresh, missing
 
 
-def checked_reward(problem: Problem, id: str, reward: object) -> float:
-    low, high = problem.reward_range
+def check_stake(problem: Problem, record: Record) -> None:
+    assert problem.stake is not None
     try:
-        number = checked_number("the reward", reward)
-        if not low <= number <= high:
-            raise InputError(f"the reward {number} is outside reward_range ({low:g}, {high:g})")
+        stake = record.known[problem.known.index(problem.stake)] if record.known else None
+        problem.check_stake(stake)
     except InputError as error:
-        raise about(id, "reward", error) from None
-    return number
+        raise about(record.id, "known", error) from None
 
 
 def _fresh_values(inputs: Inputs, record: Record, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Carries records to the compiled model and its choices back."""
 
 import functools
+import math
 import struct
 from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
@@ -9,19 +10,21 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from germane.agent.inputs import Inputs, are_plain_numbers, encoded
+from germane.errors import UnsupportedError
 from germane.kernels.jit import bound, kernel
 from germane.kernels.state import AnyArray, Scratch, Vector, zeros
+from germane.learners import turns
 from germane.learners.base import Learner, Model
-from germane.learners.case import Case
-from germane.learners.turns import advance, apply_decision, apply_reward
+from germane.learners.case import NOBODY, Case
+from germane.learners.limits import require_bounds
 from germane.problem import Problem
-from germane.records import Record
+from germane.records import Feedback, Record
 
 # What Python asks of `_turn`. One entry point serves all, so the model is compiled once.
-_OPEN, _RECEIVE, _LEARN, _START, _LOAD, _NOTE, _EXPECT = range(7)
+_OPEN, _RECEIVE, _LEARN, _START, _LOAD, _NOTE, _EXPECT, _OBSERVE = range(8)
 # What it answers, unless it is the one source wanted.
 _SEVERAL, _DONE, _CROWDED = -1, -2, -3
-_OUTCOME = ("action", "probability", "wants_reward", "decided_at")
+_DECISION = ("action", "probability", "wants_reward", "decided_at")
 
 # Sources asked for together: their names, their prices, and what picks them from a mapping.
 Order: TypeAlias = tuple[tuple[str, ...], tuple[float, ...], Callable[[Any], Any]]
@@ -31,6 +34,7 @@ class Mailbox(Scratch):
     """Python writes here in bulk, which is cheaper than passing arguments."""
 
     values: Vector[np.float64]  # of the wanted sources, column after column
+    rewarding: bool  # the feedback brings the taken action's reward
 
 
 @kernel
@@ -47,15 +51,21 @@ def _turn(model: Model, case: Case, mailbox: Mailbox, request: int, key: int) ->
         case.bought += case.wanted
         case.wanted = 0
     if request in (_START, _RECEIVE):
-        advance(model, case)
+        turns.shop(model, case)
         if case.wanted:
             return case.order[case.bought] if case.wanted == 1 else _SEVERAL
-    elif request == _LEARN:
-        apply_reward(model, case, mailbox.values[0])
+        turns.estimate(model, case)
+        turns.act(model, case)
+    elif request in (_LEARN, _OBSERVE):
+        if request == _LEARN:
+            turns.set_reward(case, mailbox.values[0])
+        elif key != NOBODY:
+            turns.set_outcome(case, key)
+        turns.apply_feedback(model, case, request == _LEARN or mailbox.rewarding)
     elif request == _NOTE:
-        apply_decision(model, case)
+        turns.apply_decision(model, case)
     elif request == _EXPECT:
-        model.expect(case)
+        turns.estimate(model, case)
     return _CROWDED if model.crowded else _DONE
 
 
@@ -74,6 +84,8 @@ class Engine:
         seed: int,
         arrays: dict[str, AnyArray] | None = None,
     ) -> None:
+        if learner.needs_bounds:
+            require_bounds(problem, learner.name)
         self.problem, self.learner, self.seed = problem, learner, seed
         self.model = learner.start(problem) if arrays is None else learner.resume(problem, arrays)
         self.inputs = Inputs(problem)
@@ -83,7 +95,9 @@ class Engine:
         self._mail: Any = self._mailbox.values.data
         self._order, self._clock = self.case.order.data, self.model.cell("clock")
         self._spent, self._wanted = self.case.cell("spent"), self.case.cell("wanted")
-        self._outcome = [self.case.cell(name) for name in _OUTCOME]
+        self._decision = [self.case.cell(name) for name in _DECISION]
+        self._expected = self.case.expected.data
+        self._fixed = problem.payoffs.fixed if problem.payoffs else {}
         self._alone = [((source.name,), (source.price,)) for source in problem.sources]
         self._several = functools.lru_cache(maxsize=256)(self._describe_order)
         self._in_hand: Record | None = None  # the record that `case` holds
@@ -99,6 +113,12 @@ class Engine:
 
     def changed(self, problem: Problem) -> "Engine":
         """An engine that knows what this one does, for a changed problem."""
+        if self.learner.needs_bounds and problem.reward_range != self.problem.reward_range:
+            raise UnsupportedError(
+                f"{self.learner.name} has learned on rewards within {self.problem.reward_range}, "
+                "which these payoffs exceed: start an agent on the new problem, and have it "
+                "learn_from this one"
+            )
         return Engine(problem, self.learner, self.seed, self.model.arrays())
 
     def start(self, record: Record, at_hand: dict[str, Any] | None = None) -> None:
@@ -170,25 +190,56 @@ class Engine:
         if self._turn(_LEARN, 0) == _CROWDED:
             self.model.make_room()
 
-    def relearn(self, records: Iterable[Record], since: int = 0) -> None:
-        """Apply the facts of `records`, from the tick `since` on, in their first order."""
-        facts: list[tuple[int, Record, float | None]] = []
-        for record in records:
-            if record.decided_at is not None and record.decided_at >= since:
-                facts.append((record.decided_at, record, None))
-            if record.rewarded_at is not None and record.rewarded_at >= since:
-                facts.append((record.rewarded_at, record, record.reward))
-        for _, record, reward in sorted(facts, key=itemgetter(0)):
-            if reward is None:
+    def pay_fixed(self, record: Record) -> None:
+        """Give a case that has just been decided its reward, if no outcome could change that."""
+        if record.action in self._fixed and record.reward is None:
+            self.learn(record, self._fixed[record.action] * self.problem.stake_in(record.known))
+
+    def observe(self, record: Record, feedback: Feedback) -> None:
+        """Apply feedback of any kind, all of which is new to the case."""
+        reward, outcome, rewards = feedback
+        if reward is not None and outcome is None and not rewards:
+            return self.learn(record, reward)
+        if self._in_hand is not record:
+            self._load(record)
+        case, payoffs = self.case, self.problem.payoffs
+        place = payoffs.place(outcome) if payoffs and outcome is not None else NOBODY
+        if place == NOBODY:
+            case.outcome = NOBODY
+            case.rewards[:] = math.nan
+            case.rewards[case.action] = math.nan if reward is None else reward
+            for action, amount in rewards:
+                case.rewards[self.problem.action_index[action]] = amount
+        self._mailbox.rewarding = reward is not None
+        record.outcome = outcome
+        record.rewards = rewards
+        record.observed_at = self._clock[0]
+        if reward is not None:
+            record.reward = reward
+            record.rewarded_at = record.observed_at
+        if self._turn(_OBSERVE, place) == _CROWDED:
+            self.model.make_room()
+        return None
+
+    def relearn(self, records: Iterable[Record], since: int = 0, until: float = math.inf) -> None:
+        """Apply the facts of `records` in their first order, from the tick `since` to `until`."""
+        facts = [
+            (tick, record, feedback)
+            for record in records
+            for tick, feedback in record.facts()
+            if since <= tick < until
+        ]
+        for _, record, feedback in sorted(facts, key=itemgetter(0)):
+            if feedback is None:
                 self.note(record)
             else:
-                self.learn(record, reward)
+                self.observe(record, feedback)
 
     def expected_rewards(self, record: Record) -> AnyArray:
         """Each action's expected reward, given the values in `record`. Changes nothing."""
         self._load(record)
         self._turn(_EXPECT, 0)
-        return self.case.reward_low + self.case.reward_span * self.case.chances
+        return self.case.expected.copy()
 
     def _load(self, record: Record) -> None:
         case, sources, actions = self.case, self.problem.source_index, self.problem.action_index
@@ -223,15 +274,21 @@ class Engine:
             record.asked, record.quoted, _ = self._order_from(len(record.bought))
         else:
             record.asked = record.quoted = ()
-            action, probability, wants_reward, decided_at = self._outcome
+            action, probability, wants_reward, decided_at = self._decision
             record.action = self.problem.actions[action[0]]
             if record.taken is None:
                 record.probability = probability[0]
             else:
                 record.proposed = self.problem.actions[self.case.proposed]
             record.wants_reward, record.decided_at = wants_reward[0] != 0, decided_at[0]
+            if record.allowed is None:
+                record.expected = self._expected.tobytes()
+            else:
+                record.expected = self.case.expected[self.case.allowed].tobytes()
             if answer == _CROWDED:
                 self.model.make_room()
+            if self._fixed:
+                self.pay_fixed(record)
 
     def _order_from(self, first: int) -> Order:
         return self._several(self._order[first : first + self._wanted[0]].tobytes())

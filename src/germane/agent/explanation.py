@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from germane.agent.engine import Engine
-from germane.errors import shown
+from germane.errors import UnsupportedError, shown
+from germane.payoffs import Outcome
 from germane.problem import Action
 from germane.records import Record
 from germane.wording import amount, for_notebook
@@ -32,6 +33,7 @@ class Explanation:
     as_of: str
     steps: pl.DataFrame
     finding: list[str]
+    outcome: Outcome | None = None
 
     def __str__(self) -> str:
         return "\n".join(self.finding)
@@ -49,17 +51,10 @@ def engine_before(record: Record, engine: Engine, records: Sequence[Record]) -> 
     Uses `records` up.
     """
     moment = record.decided_at or 0
-    facts = 0
-    for other in records:
-        if other.decided_at is not None and other.decided_at >= moment:
-            other.decided_at = None
-        if other.rewarded_at is not None and other.rewarded_at >= moment:
-            other.rewarded_at = None
-        facts += (other.decided_at is not None) + (other.rewarded_at is not None)
-    if facts != moment:
+    if sum(tick < moment for other in records for tick, _ in other.facts()) != moment:
         return None
     earlier = Engine(engine.problem, engine.learner, engine.seed)
-    earlier.relearn(records)
+    earlier.relearn(records, until=moment)
     return earlier
 
 
@@ -70,6 +65,8 @@ def explain(engine: Engine, record: Record, as_of: str) -> Explanation:
     for step in range(count):
         so_far.bought, so_far.values = record.bought[:step], record.values[:step]
         expected[step] = engine.expected_rewards(so_far)
+    if np.isnan(expected).any():
+        raise UnsupportedError(f"{engine.learner.name} does not say what rewards it expects")
     allowed = np.array([record.allowed is None or a in record.allowed for a in actions])
     purchases = pl.DataFrame(
         {
@@ -83,12 +80,14 @@ def explain(engine: Engine, record: Record, as_of: str) -> Explanation:
     steps = purchases.join(options, how="cross", maintain_order="left_right").with_columns(
         expected=expected.ravel(), change=np.diff(expected, axis=0, prepend=expected[:1]).ravel()
     )
-    low, high = engine.problem.reward_range
+    largest = float(np.abs(expected).max())
+    low, high = engine.problem.reward_range or (-largest, largest)
     finding = _finding(record, actions, np.where(allowed, expected, -np.inf), (high - low) / 2)
     if as_of == "now":
         finding.append("These are the agent's expectations now, after all it has since learned.")
+    bought = record.step(actions).bought
     decision = (record.action, record.probability, record.reward)
-    return Explanation(record.id, record.step().bought, *decision, as_of, steps, finding)
+    return Explanation(record.id, bought, *decision, as_of, steps, finding, record.outcome)
 
 
 def _finding(record: Record, actions: Sequence[Action], expected: Any, scale: float) -> list[str]:
@@ -109,4 +108,6 @@ def _finding(record: Record, actions: Sequence[Action], expected: Any, scale: fl
         behind = expected[-1, actions.index(record.action)] < expected[-1].max()
         aside = ", though it was not the action expected to do best" * bool(behind)
         lines.append(f"Took {record.action!r}{chance}{aside}.")
+    if record.outcome is not None:
+        lines.append(f"The outcome was {record.outcome!r}.")
     return lines if record.reward is None else [*lines, f"The reward was {record.reward:,g}."]

@@ -2,16 +2,17 @@
 
 import functools
 from collections.abc import Iterator, MutableMapping
+from typing import Any
 
-from germane.agent import checks
+from germane.agent import checks, feedback
 from germane.agent.casework import NUMBERED
 from germane.agent.engine import Engine
 from germane.agent.inputs import Inputs, checked_id, key_of
 from germane.agent.logged import Logged, action_named
 from germane.errors import ConflictError, InputError
 from germane.learners.case import ROUNDING
-from germane.problem import Problem
-from germane.records import Record
+from germane.problem import Action, Problem
+from germane.records import Feedback, Record
 
 IMPORTED = "log-{}-{}"  # the id of a case from a log without ids: the log's digest, and the row
 
@@ -31,9 +32,11 @@ def records_in(logged: Logged, problem: Problem) -> list[Record]:
 def teach(
     engine: Engine, held: MutableMapping[str, Record], records: list[Record], logged: Logged
 ) -> int:
-    """Apply the facts of `records` that are not yet `held`. Returns the number of rewards."""
+    """Apply the facts of `records` that are not yet `held`. Returns how many cases taught."""
     earlier = [held.get(record.id) for record in records]
-    clashes = [new.id for old, new in zip(earlier, records, strict=True) if _clash(old, new)]
+    problem = engine.problem
+    pairs = zip(earlier, records, strict=True)
+    clashes = [new.id for old, new in pairs if old is not None and _clash(problem, old, new)]
     if clashes and all(id.startswith(NUMBERED) for id in clashes):
         # Every agent numbers its cases alike, so these are another agent's.
         for row, record in enumerate(records):
@@ -45,13 +48,15 @@ def teach(
 
     learned = 0
     for old, record in zip(earlier, records, strict=True):
-        reward, record.reward = record.reward, None
+        told = _told(record)
+        record.reward, record.outcome, record.rewards = Feedback(None)
         if old is None:
             _note(engine, record)
+            engine.pay_fixed(record)
             held[record.id] = record
-        if reward is not None and (old or record).reward is None:
-            engine.learn(old or record, reward)
-            learned += 1
+        if new := feedback.news(problem, old or record, told):
+            engine.observe(old or record, new)
+        learned += bool(new) or (old is None and record.reward is not None)
     return learned
 
 
@@ -59,10 +64,11 @@ def _records(logged: Logged, problem: Problem) -> Iterator[Record]:
     inputs, prices = Inputs(problem), {source.name: source.price for source in problem.sources}
     action_of = functools.cache(lambda name: action_named(name, problem.actions))
     shared = functools.cache(lambda basket: (basket, sum(map(prices.__getitem__, basket), 0.0)))
-    names = ("id", "action", "reward", "probability", "allowed", "spent", "wants_reward")
+    names = ("id", "action", "reward", "probability", "allowed", "spent", "wants_reward", "outcome")
     facts = zip(*map(logged.column, names), strict=True)
-    for row, (fact, (known, values)) in enumerate(zip(facts, logged.cases(problem), strict=True)):
-        id, action, reward, probability, allowed, spent, wanted = fact
+    rows = zip(facts, logged.cases(problem), logged.rewards_by_action(), strict=True)
+    for row, (fact, (known, values), rewards) in enumerate(rows):
+        id, action, reward, probability, allowed, spent, wanted, outcome = fact
         id = IMPORTED.format(logged.digest, row) if id is None else checked_id(id)
         record = Record(id, key_of(id), action=action_of(action), probability=probability)
         record.known = inputs.known(known) if known else ()
@@ -73,14 +79,43 @@ def _records(logged: Logged, problem: Problem) -> Iterator[Record]:
         if not inputs.need_no_encoding(record.values):
             record.values = tuple(map(inputs.value, record.bought, record.values))
         record.wants_reward = wanted is not False
-        record.reward = None if reward is None else checks.checked_reward(problem, id, reward)
+        if problem.stake is not None:
+            checks.check_stake(problem, record)
+        by_action = {action_of(name): amount for name, amount in rewards.items()}
+        told = _feedback(problem, record, reward, outcome, by_action)
+        record.reward, record.outcome, record.rewards = told
         yield record
 
 
-def _clash(old: Record | None, new: Record) -> bool:
-    if old is None:
-        return False
-    return old.action != new.action or len({old.reward, new.reward} - {None}) > 1
+def _feedback(
+    problem: Problem, record: Record, reward: Any, outcome: Any, rewards: dict[Action, float]
+) -> Feedback:
+    """A row's feedback. Where the payoffs give a reward they overrule the log's, which may have
+    been worked out from other payoffs.
+    """
+    if outcome is not None:
+        return feedback.checked_feedback(problem, record, None, outcome, None)
+    fixed = problem.payoffs.fixed if problem.payoffs else {}
+    if record.action in fixed:
+        reward = None
+    if others := {a: x for a, x in rewards.items() if a != record.action and a not in fixed}:
+        own = {} if reward is None else {record.action: reward}
+        return feedback.checked_feedback(problem, record, None, None, own | others)
+    if reward is None:
+        return Feedback(None)
+    return feedback.checked_feedback(problem, record, reward, None, None)
+
+
+def _told(record: Record) -> Feedback:
+    return Feedback(record.reward, record.outcome, record.rewards)
+
+
+def _clash(problem: Problem, old: Record, new: Record) -> bool:
+    try:
+        feedback.news(problem, old, _told(new))
+    except ConflictError:
+        return True
+    return old.action != new.action
 
 
 def _note(engine: Engine, record: Record) -> None:

@@ -1,15 +1,17 @@
 """The log: records as a table, and that table to and from a CSV."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
 import polars as pl
 
-from germane.problem import Problem
+from germane.problem import Action, Problem
 from germane.records import Record
 
 VALUE_PREFIX = "value."  # keeps a source called "reward" apart from the reward
+REWARD_PREFIX = "reward."  # of a column for an action whose reward was told though not taken
 OWN_COLUMNS = {"id", "action", "probability", "reward", "spent", "explore", "bought", "allowed"}
 
 # A spreadsheet runs a cell that starts with one of these, and shows one after a ' as text.
@@ -32,11 +34,15 @@ def log_frame(problem: Problem, records: Sequence[Record]) -> pl.DataFrame:
         "bought": pl.List(pl.String),
         "allowed": pl.List(action),
     }
+    if problem.payoffs:
+        schema["outcome"] = pl.Int64 if isinstance(problem.payoffs.outcomes[0], int) else pl.String
     if any(record.proposed is not None for record in records):
         schema["proposed"] = action
     if problem.silence is not None:
         schema["silent"] = pl.Boolean
     columns = [_series(name, list(map(attrgetter(name), records)), t) for name, t in schema.items()]
+    for told_for, told in _rewards_by_action(problem, records).items():
+        columns.append(pl.Series(f"{REWARD_PREFIX}{told_for}", told, pl.Float64))
     for name, values in _values_by_column(problem, records).items():
         columns.append(pl.Series(VALUE_PREFIX + name, values, _common_type(values), strict=False))
     return pl.DataFrame(columns)
@@ -78,7 +84,7 @@ def _restored_column(cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String and not cells.dtype.is_integer():
         return cells
     texts = cells.cast(pl.String)
-    if cells.name in ("action", "proposed"):
+    if cells.name in ("action", "proposed", "outcome"):
         whole = texts.cast(pl.Int64, strict=False)
         if whole.cast(pl.String).equals(texts):
             return whole
@@ -98,6 +104,16 @@ def _series(name: str, values: list[Any], dtype: Any) -> pl.Series:
     places = [distinct.setdefault(value, len(distinct)) for value in values]
     lists = pl.Series(name, [None if x is None else list(x) for x in distinct], dtype)
     return lists.gather(pl.Series(places, dtype=pl.Int64))
+
+
+def _rewards_by_action(problem: Problem, records: Sequence[Record]) -> dict[Action, list[Any]]:
+    """For the cases that were told `rewards`, each action's, that of the action taken included."""
+    columns: dict[Any, list[Any]] = defaultdict(lambda: [None] * len(records))
+    for row, record in enumerate(records):
+        if record.rewards:
+            for action, reward in (*record.rewards, (record.action, record.reward)):
+                columns[action][row] = reward
+    return {action: columns[action] for action in problem.actions if action in columns}
 
 
 def _values_by_column(problem: Problem, records: Sequence[Record]) -> dict[str, list[Any]]:

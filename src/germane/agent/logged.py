@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from germane.agent.log import OWN_COLUMNS, VALUE_PREFIX, restored
+from germane.agent.log import OWN_COLUMNS, REWARD_PREFIX, VALUE_PREFIX, restored
 from germane.arguments import checked_number
 from germane.errors import InputError, shown, unknown_name
 from germane.kernels.state import AnyArray
@@ -30,6 +30,7 @@ class Logged:
 
     `facts` has `action`, `reward` and `probability`, the last two null where unknown. Germane's own
     log adds `id`, `spent`, `bought`, `allowed` and more; in any other, every value was bought.
+    It has `outcome` if one was asked for and is there.
     """
 
     facts: pl.DataFrame
@@ -47,7 +48,7 @@ class Logged:
     @cached_property
     def digest(self) -> str:
         """Names the rows of a log that has no ids of its own."""
-        content = pl.DataFrame([*self.facts.select("action", "reward")])
+        content = self.facts.select(n for n in ("action", "reward", "outcome") if n in self.facts)
         digest = hashlib.sha256(content.write_csv().encode())
         for column in self.values.values():
             if column.dtype != pl.Object:
@@ -65,6 +66,14 @@ class Logged:
     def column(self, name: str) -> list[Any]:
         """One of the facts, or None for each row if this log does not hold it."""
         return self.facts[name].to_list() if name in self.facts.columns else [None] * len(self)
+
+    def rewards_by_action(self) -> Iterator[dict[str, float]]:
+        """For each row of germane's own log, the rewards that were told for several actions."""
+        names = [name for name in self.facts.columns if name.startswith(REWARD_PREFIX)]
+        actions = [name.removeprefix(REWARD_PREFIX) for name in names]
+        rows = self.facts[names].iter_rows() if names else [()] * len(self)
+        for row in rows:
+            yield {a: reward for a, reward in zip(actions, row, strict=True) if reward is not None}
 
     def source_of(self, column: str) -> str | None:
         """The source that had to be bought for a column's value, or None if it is always there."""
@@ -140,19 +149,34 @@ def read_log(
     probability: str | float | None = None,
     ignore: Iterable[str] = (),
     reading: Reading | None = None,
+    outcome: str | None = None,
 ) -> Logged:
-    """`probability` is a column, or one number for all rows; by default, a column of that name."""
+    """`probability` is a column, or one number for all rows; by default, a column of that name.
+
+    With `outcome`, either that column or the reward's may be absent, if it has its usual name.
+    """
     if isinstance(source, Logged):
         return source
     ignore = names_in(ignore)
     unread = [prefix + name for name in ignore for prefix in ("", VALUE_PREFIX)]
-    reading = replace((reading or Reading()).assuming({action: "label"}), unread=unread)
+    labels = dict.fromkeys(filter(None, (action, outcome)), "label")
+    reading = replace((reading or Reading()).assuming(labels), unread=unread)
     table = read_table(source, reading, exact=restored)
     frame, notes = table.frame, list(table.notes)
-    if probability is None and "probability" in map(folded, frame.columns):
+    present = set(map(folded, frame.columns))
+    if probability is None and "probability" in present:
         probability = "probability"
-    roles = [frame[table.column(action)], table.numbers(reward), _probabilities(table, probability)]
-    facts = pl.DataFrame(dict(zip(("action", "reward", "probability"), roles, strict=True)))
+    if outcome == "outcome" and outcome not in present and folded(reward) in present:
+        outcome = None
+    roles = {"action": frame[table.column(action)]}
+    if outcome is not None:
+        roles["outcome"] = frame[table.column(outcome)]
+    if outcome is not None and reward == "reward" and reward not in present:
+        roles["reward"] = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True).alias("")
+    else:
+        roles["reward"] = table.numbers(reward)
+    roles["probability"] = _probabilities(table, probability)
+    facts = pl.DataFrame(roles)
     rewards = facts["reward"]
     _refuse_rows("the reward must be finite, within 1e100", rewards, rewards.abs() > 1e100)
 
@@ -161,14 +185,17 @@ def read_log(
         own = [
             name for name in ("id", "spent", "wants_reward", "proposed", "silent") if name in frame
         ]
-        facts = facts.with_columns(*frame.select(own), *(_lists(table, facts["action"].dtype)))
+        told = [table.numbers(name) for name in frame.columns if name.startswith(REWARD_PREFIX)]
+        facts = facts.with_columns(
+            *told, *frame.select(own), *(_lists(table, facts["action"].dtype))
+        )
         facts = facts.with_columns(pl.col("id").cast(pl.String), pl.col("spent").cast(pl.Float64))
         names = {
             c.removeprefix(VALUE_PREFIX): c for c in frame.columns if c.startswith(VALUE_PREFIX)
         }
     else:
         _refuse_rows("the action is empty", facts["action"], facts["action"].is_null())
-        names = {c: c for c in frame.columns if c not in {role.name for role in roles}}
+        names = {c: c for c in frame.columns if c not in {role.name for role in roles.values()}}
     ignored = {find_name("column", name, {*names, *frame.columns}) for name in ignore}
     values = {name: frame[c] for name, c in names.items() if ignored.isdisjoint((name, c))}
     decided = facts["action"].is_not_null().arg_true().to_numpy()

@@ -21,7 +21,7 @@ from germane.problem import Problem
 from germane.records import Record, to_json
 
 SIGNATURE = b"germane agent\n"
-FORMAT = 1
+FORMAT = 2
 
 
 def write(

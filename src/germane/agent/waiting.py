@@ -1,12 +1,12 @@
 """Deadlines for rewards."""
 
-import time
 from collections import deque
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Protocol
 
 from germane.errors import LateError
+from germane.payoffs import Outcome
 from germane.records import Record
 
 
@@ -40,13 +40,14 @@ def urgency(record: Record) -> tuple[float, int]:
     return record.deadline or 0, record.decided_at or 0
 
 
-def check_in_time(record: Record, silence: float | None) -> None:
-    """Refuse a reward that comes after the deadline, unless it repeats one that came before."""
-    deadline = record.deadline or 0
-    if record.silent or (record.reward is None and time.time() > deadline):
-        when = datetime.fromtimestamp(deadline, UTC).isoformat(timespec="seconds")
-        counted = silence is not None and record.wants_reward
-        outcome = f"its silence counts as {silence:g}" if counted else "it stays without one"
-        raise LateError(
-            f"case {record.id!r}: the deadline for its reward was {when}, so {outcome}", "reward"
-        )
+def too_late(record: Record, silence: float | Outcome | None) -> LateError:
+    """The refusal of feedback that comes after the case's deadline."""
+    when = datetime.fromtimestamp(record.deadline or 0, UTC).isoformat(timespec="seconds")
+    if silence is not None and (record.silent or record.due is not None):
+        meaning = f"{silence:g}" if isinstance(silence, float) else repr(silence)
+        result = f"its silence counts as {meaning}"
+    else:
+        result = "it stays without one" if record.reward is None else "nothing more can be told"
+    return LateError(
+        f"case {record.id!r}: the deadline for its reward was {when}, so {result}", "reward"
+    )

@@ -114,7 +114,7 @@ def compare(
     if resumed := len(trials) - len(waiting):
         notes.append(f"Took {resumed:,} of the {len(trials):,} runs from an earlier sweep.")
     outcomes = {s: [done.outcomes[trials[s, seed].key] for seed in seed_list] for s in settings}
-    scale = float(np.ptp(task.problem.reward_range)) / 2
+    scale = float(np.ptp(task.problem.reward_limits)) / 2
     return Comparison(task.cases, seed_list, outcomes, notes, scale)
 
 

@@ -1,5 +1,6 @@
 """What a learner is: settings (`Learner`) that start a compiled state (`Model`)."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
@@ -15,9 +16,9 @@ from germane.problem import Problem
 class Model(State):
     """What a learner has learned, with the kernels that read and change it.
 
-    `shop` and `weigh` only read the model. `note` and `learn` each apply one fact and may use
-    only what the log holds: the purchases and their values, the action, `wants_reward`,
-    `decided_at` and the reward.
+    `shop`, `weigh` and `estimate` only read the model. `note`, `learn` and `observe` apply facts
+    and may use only what the log holds: the purchases and their values, the action,
+    `wants_reward`, `decided_at` and the feedback.
     """
 
     clock: int  # facts applied so far
@@ -41,12 +42,29 @@ class Model(State):
 
     @kernel
     def learn(self, case: Case) -> None:
-        """Apply a fact: this case earned this reward."""
+        """Apply a fact: the action taken earned `case.reward`. Called once for a case at most."""
+
+    @kernel
+    def observe(self, case: Case) -> None:
+        """Apply a fact: the case was told `case.outcome` or, without one, `case.rewards`.
+
+        Called for each feedback that is told or falls due, after `learn` if it brings the taken
+        action's reward. The reward that an action with a fixed payoff has at once is no feedback.
+        """
 
     @kernel
     def expect(self, case: Case) -> None:
         """Set `case.chances` to each action's expected reward, in [0, 1], given what is bought."""
-        raise NotImplementedError
+        for action in range(len(case.chances)):
+            case.chances[action] = math.nan
+
+    @kernel
+    def estimate(self, case: Case) -> None:
+        """Set `case.expected` to each action's expected reward, in the reward's own unit."""
+        self.expect(case)
+        span = case.reward_span if case.reward_span < math.inf else 1.0
+        for action in range(len(case.chances)):
+            case.expected[action] = case.reward_low + span * case.chances[action]
 
     def make_room(self) -> None:
         """Grow or tidy the arrays, which compiled code cannot do, and clear `crowded`."""
@@ -60,6 +78,7 @@ class Learner(ABC):
     name: ClassVar[str]  # as `--learner` and saved files spell it
     # Raise it when the model's arrays change meaning: stored agents then relearn from their logs.
     version: ClassVar[int] = 1
+    needs_bounds: ClassVar[bool] = True  # whether it refuses a problem without a `reward_range`
 
     @abstractmethod
     def start(self, problem: Problem) -> Model:

@@ -6,11 +6,11 @@ import numpy as np
 
 from germane.kernels.draws import mix, uniform
 from germane.kernels.jit import kernel
-from germane.kernels.state import Scratch, Vector, zeros
+from germane.kernels.state import Matrix, Scratch, Vector, zeros
 from germane.kernels.values import EMPTY
+from germane.problem import ROUNDING as ROUNDING
 from germane.problem import Problem
 
-ROUNDING = 1e-12  # so that prices of 0.1 and 0.2 fit a cap of 0.3
 NOBODY = -1
 
 
@@ -25,9 +25,14 @@ class Case(Scratch):
     first_column: Vector[np.int64]  # source s has columns first_column[s] to first_column[s + 1]
     max_sources: int
     max_spend: float
-    reward_low: float
-    reward_span: float  # divide a price by it to compare with `reward`
+    reward_low: float  # 0 where there are no bounds
+    reward_span: float  # divide a price by it to compare with `reward`; inf without bounds
     reward_price: float
+    payoffs: Matrix[np.float64]  # [outcome, action], to multiply by the stake; no rows if none
+    fixed: Vector[np.bool_]  # [action]: it earns the same for every outcome
+    stake_column: int  # or NOBODY
+    silence: float  # the reward of a case that is never told; NaN if none, or if it is an outcome
+    silent_outcome: int  # or NOBODY
     seed: int
 
     # What arrived with the case.
@@ -46,14 +51,19 @@ class Case(Scratch):
     spent: float  # on both
     values: Vector[np.float64]  # by column, known ones first; see `kernels.values`
 
-    # The decision and its outcome.
+    # The decision.
+    expected: Vector[np.float64]  # [action], in the reward's own unit
     chances: Vector[np.float64]
     action: int
     proposed: int  # the action drawn, even if another was taken
     probability: float
     wants_reward: bool
     decided_at: int  # on the model's clock
-    reward: float  # scaled to [0, 1]
+
+    # The feedback.
+    reward: float  # of the action taken, scaled to [0, 1] where there are bounds
+    rewards: Vector[np.float64]  # [action], in the reward's own unit; NaN where not told
+    outcome: int  # or NOBODY; when there is one, `rewards` holds what it implies
 
     def __init__(self, problem: Problem, seed: int) -> None:
         sources, actions = problem.sources, len(problem.actions)
@@ -65,8 +75,9 @@ class Case(Scratch):
         self.first_column = np.cumsum(widths, dtype=np.int64)
         self.max_sources = min(cap, len(sources))
         self.max_spend = math.inf if problem.max_spend is None else problem.max_spend
-        self.reward_low = problem.reward_range[0]
-        self.reward_span = problem.reward_range[1] - problem.reward_range[0]
+        low, high = problem.reward_range or (0.0, math.inf)
+        self.reward_low = low
+        self.reward_span = high - low
         self.reward_price = problem.reward_price
         self.seed = seed
         self.allowed = np.ones(actions, np.bool_)
@@ -74,6 +85,32 @@ class Case(Scratch):
         self.order = zeros(len(sources), np.int64)
         self.values = np.full(len(problem.columns), EMPTY)
         self.chances = zeros(actions, np.float64)
+        self.expected = zeros(actions, np.float64)
+        self.rewards = np.full(actions, math.nan)
+        self.outcome = NOBODY
+        self._take_payoffs(problem)
+
+    def _take_payoffs(self, problem: Problem) -> None:
+        payoffs, silence = problem.payoffs, problem.silence
+        self.payoffs = zeros((0, len(problem.actions)), np.float64)
+        self.fixed = zeros(len(problem.actions), np.bool_)
+        self.stake_column = NOBODY if problem.stake is None else problem.known.index(problem.stake)
+        self.silence = silence if isinstance(silence, float) else math.nan
+        self.silent_outcome = NOBODY
+        if payoffs is not None:
+            self.payoffs = np.array(list(payoffs.by_action.values())).T.copy()
+            self.fixed[:] = [action in payoffs.fixed for action in problem.actions]
+            if isinstance(silence, str | int):
+                self.silent_outcome = payoffs.place(silence)
+
+    @kernel
+    def stake(self) -> float:
+        """What multiplies this case's payoffs."""
+        return 1.0 if self.stake_column == NOBODY else self.values[self.stake_column]
+
+    @kernel
+    def payoff(self, outcome: int, action: int) -> float:
+        return self.payoffs[outcome, action] * self.stake()  # type: ignore[no-any-return]
 
     @kernel
     def open(self, key: int) -> None:

@@ -24,6 +24,14 @@ def require_affordable(problem: Problem, sources: Iterable[Source], learner: str
         )
 
 
+def require_bounds(problem: Problem, learner: str) -> None:
+    if problem.reward_range is None:
+        which = "reward" if problem.stake is None else f"payoff times any {problem.stake!r}"
+        raise UnsupportedError(
+            f"{learner} needs bounds on the reward: give a reward_range that holds any {which}"
+        )
+
+
 def require_memory(size: float, what: str) -> None:
     if size > MOST_BYTES:
         raise UnsupportedError(

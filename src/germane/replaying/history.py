@@ -13,10 +13,13 @@ from germane.problem import Problem
 from germane.records import Record
 from germane.replaying.loop import Rows
 
+NEVER = -1  # the tick of a fact that did not come
+
 
 @dataclass
 class History:
     problem: Problem
+    revealing: AnyArray  # [action]: whether taking it shows how the case turned out
     _raws: list[pl.DataFrame] = field(default_factory=list)
     _places: list[AnyArray] = field(default_factory=list)
     _columns: dict[str, list[AnyArray]] = field(default_factory=dict)
@@ -40,12 +43,17 @@ class History:
             "repeats": rows.repeats,
             "purchases": rows.purchases[: rows.purchased].copy(),
         }
+        if self.problem.payoffs:
+            arrays["outcome"] = rows.outcomes[rows.sequence]
         for name, array in arrays.items():
             self._columns.setdefault(name, []).append(array)
 
     def decisions(self) -> pl.DataFrame:
         names = ("row", "action", "probability", "reward", "spent", "wants_reward")
         frame = pl.DataFrame({name: self._whole(name) for name in names})
+        if payoffs := self.problem.payoffs:
+            outcomes = pl.Series("outcome", payoffs.outcomes).gather(self._whole("outcome"))
+            frame = frame.with_columns(outcomes)
         return frame.with_columns(
             row=pl.Series(np.concatenate(self._places)).gather(frame["row"]),
             action=pl.Series(self.problem.actions).gather(frame["action"]),
@@ -57,7 +65,7 @@ class History:
         raw = pl.concat(self._raws, how="vertical_relaxed").fill_nan(None)
         rows = raw[self._whole("row")].iter_rows() if raw.width else [()] * len(decisions)
         decided_at = self._whole("decided_at")
-        rewarded_at = self._rewarded_at(decided_at, self._whole("wants_reward"))
+        rewarded_at, told_at = self._feedback_ticks()
         places = {column.name: place for place, column in enumerate(problem.columns)}
 
         def value(name: str, row: tuple[Any, ...]) -> Any:
@@ -67,7 +75,9 @@ class History:
 
         cases = zip(rows, decisions.iter_rows(), self._baskets(), strict=True)
         for case, (row, decision, bought) in enumerate(cases):
-            _, action, probability, reward, spent, wanted = decision
+            _, action, probability, reward, spent, wanted, *outcome = decision
+            rewarded = rewarded_at[case] != NEVER
+            observed = outcome and told_at[case] != NEVER
             yield Record(
                 f"{NUMBERED}{case}",
                 case,
@@ -79,8 +89,10 @@ class History:
                 probability=probability,
                 wants_reward=wanted,
                 decided_at=int(decided_at[case]),
-                reward=reward if wanted else None,
-                rewarded_at=int(rewarded_at[case]) if wanted else None,
+                reward=reward if rewarded else None,
+                rewarded_at=rewarded_at[case] if rewarded else None,
+                outcome=outcome[0] if observed else None,
+                observed_at=told_at[case] if observed else None,
             )
 
     def _baskets(self) -> Iterator[tuple[str, ...]]:
@@ -98,10 +110,16 @@ class History:
     def _whole(self, name: str) -> AnyArray:
         return np.concatenate(self._columns[name])
 
-    @staticmethod
-    def _rewarded_at(decided_at: AnyArray, wanted: AnyArray) -> AnyArray:
-        """Rewards come in case order, and take the ticks of the clock that decisions left."""
-        ticks = np.arange(len(decided_at) + wanted.sum())
-        rewarded_at = np.zeros_like(decided_at)
-        rewarded_at[wanted] = np.setdiff1d(ticks, decided_at, assume_unique=True)
-        return rewarded_at
+    def _feedback_ticks(self) -> tuple[list[int], list[int]]:
+        """When each case had its reward, and when it was told anything.
+
+        A fixed payoff follows its decision. The rest come in case order, at the ticks left over.
+        """
+        decided_at, actions = self._whole("decided_at"), self._whole("action")
+        fixed_payoffs = self.problem.payoffs.fixed if self.problem.payoffs else {}
+        fixed = np.array([action in fixed_payoffs for action in self.problem.actions])[actions]
+        told = self._whole("wants_reward") & self.revealing[actions]
+        taken = np.concatenate([decided_at, decided_at[fixed] + 1])
+        told_at = np.full_like(decided_at, NEVER)
+        told_at[told] = np.setdiff1d(np.arange(len(taken) + told.sum()), taken, assume_unique=True)
+        return np.where(fixed, decided_at + 1, told_at).tolist(), told_at.tolist()

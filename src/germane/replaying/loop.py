@@ -7,7 +7,7 @@ from germane.kernels.jit import kernel
 from germane.kernels.state import Matrix, Scratch, Vector, zeros
 from germane.learners.base import Model
 from germane.learners.case import Case
-from germane.learners.turns import advance, apply_reward
+from germane.learners.turns import advance, apply_feedback, set_outcome, set_reward
 
 
 class Rows(Scratch):
@@ -15,7 +15,7 @@ class Rows(Scratch):
 
     values: Columns  # encoded
     outcomes: Vector[np.int64]  # [row]: its line of `payoffs`
-    payoffs: Matrix[np.float64]  # [outcome, action]
+    payoffs: Matrix[np.float64]  # [outcome, action], to multiply by the stake
     sequence: Vector[np.int64]  # the rows to play, in order
     played: int
 
@@ -76,6 +76,8 @@ class Waiting(Scratch):
     delay: int
     decided: int
     settled: int
+    outcome_always_seen: bool  # even after an action with a fixed payoff
+    unpaid: bool  # the case in hand has a fixed payoff, which it has yet to be given
     values: Matrix[np.float64]
     order: Matrix[np.int64]
     bought: Vector[np.int64]
@@ -83,9 +85,12 @@ class Waiting(Scratch):
     decided_at: Vector[np.int64]
     wants_reward: Vector[np.bool_]
     rewards: Vector[np.float64]
+    outcomes: Vector[np.int64]
 
-    def __init__(self, delay: int, case: Case) -> None:
+    def __init__(self, delay: int, case: Case, outcome_always_seen: bool) -> None:
         places = delay + 1
+        self.outcome_always_seen = outcome_always_seen
+        self.outcomes = zeros(places, np.int64)
         self.delay = delay
         self.values = zeros((places, len(case.values)), np.float64)
         self.order = zeros((places, case.max_sources), np.int64)
@@ -94,7 +99,7 @@ class Waiting(Scratch):
         self.rewards = zeros(places, np.float64)
 
     @kernel
-    def put(self, case: Case, reward: float) -> None:
+    def put(self, case: Case, reward: float, outcome: int) -> None:
         place = 0
         if len(self.rewards) > 1:  # with no delay, the case never leaves its buffer
             place = self.decided % len(self.rewards)
@@ -105,11 +110,13 @@ class Waiting(Scratch):
             self.bought[place], self.actions[place] = case.bought, case.action
             self.decided_at[place], self.wants_reward[place] = case.decided_at, case.wants_reward
         self.rewards[place] = reward
+        self.outcomes[place] = outcome
+        self.unpaid = case.fixed[case.action]
         self.decided += 1
 
     @kernel
-    def take(self, case: Case) -> float:
-        """Bring the oldest case back into the buffer, and return its reward."""
+    def take(self, case: Case) -> bool:
+        """Bring the oldest case back into the buffer with its feedback. False if it gets none."""
         place = 0
         if len(self.rewards) > 1:
             place = self.settled % len(self.rewards)
@@ -121,17 +128,27 @@ class Waiting(Scratch):
             for index in range(case.bought):
                 case.order[index] = self.order[place, index]
         self.settled += 1
-        return self.rewards[place]  # type: ignore[no-any-return]
+        if len(case.payoffs):
+            set_outcome(case, self.outcomes[place])
+        else:
+            set_reward(case, self.rewards[place])
+        return case.wants_reward and (self.outcome_always_seen or not case.fixed[case.action])
 
 
 @kernel
 def play(model: Model, case: Case, rows: Rows, waiting: Waiting) -> None:
     """Play until the rows run out or the model needs room."""
     while not model.crowded:
-        if waiting.decided - waiting.settled > waiting.delay:
-            reward = waiting.take(case)
-            if case.wants_reward:
-                apply_reward(model, case, reward)
+        if waiting.unpaid or waiting.decided - waiting.settled > waiting.delay:
+            if waiting.unpaid:
+                waiting.unpaid = False
+                set_reward(case, case.payoff(0, case.action))
+                rewarding = True
+            elif waiting.take(case):
+                rewarding = not case.fixed[case.action]
+            else:
+                continue
+            apply_feedback(model, case, rewarding)
         elif rows.played < len(rows.sequence):
             row = rows.sequence[rows.played]
             next_row = rows.sequence[min(rows.played + 1, len(rows.sequence) - 1)]
@@ -148,8 +165,8 @@ def play(model: Model, case: Case, rows: Rows, waiting: Waiting) -> None:
                         case.values[column] = rows.values.read(column, row, next_row)
                 case.bought += case.wanted
                 case.wanted = 0
-            reward = rows.payoffs[rows.outcomes[row], case.action]
+            reward = rows.payoffs[rows.outcomes[row], case.action] * case.stake()
             rows.write_down(case, reward)
-            waiting.put(case, reward)
+            waiting.put(case, reward, rows.outcomes[row])
         else:
             return

@@ -36,11 +36,15 @@ class Player:
         delay: int = 0,
         keep_log: bool = True,
         surcharge: float = 0.0,
+        outcome_always_seen: bool = False,
         progress: Progress | None = None,
     ) -> None:
         self._engine = Engine(problem, learner, checked_seed(seed))
-        self._waiting = Waiting(min(checked_count("delay", delay), cases), self._engine.case)
-        self._history = History(problem) if keep_log else None
+        delay = min(checked_count("delay", delay), cases)
+        self._waiting = Waiting(delay, self._engine.case, outcome_always_seen)
+        # [action]: whether taking it shows how the case turned out.
+        self._revealing = ~self._engine.case.fixed | bool(outcome_always_seen)
+        self._history = History(problem, self._revealing) if keep_log else None
         self._rows = Rows()
         self._stretches: list[Totals] = []
         self._cases, self._surcharge, self._progress = cases, surcharge, progress
@@ -62,7 +66,8 @@ class Player:
             rows.prepare(stretch, self._engine.case, self._history is not None)
             self._drive()
             spend = float(rows.spends.sum()) + self._surcharge * len(stretch)
-            sums = float(rows.rewards.sum()), spend, int(rows.wants_reward.sum())
+            asked = rows.wants_reward & self._revealing[rows.actions]
+            sums = float(rows.rewards.sum()), spend, int(asked.sum())
             self._stretches.append(Totals(len(stretch), *sums, rows.times_bought))
             if self._history:
                 self._history.add(rows)

@@ -83,7 +83,7 @@ def pose(
             f"The label is given away by {listed(telling)}. If that would not be known in time "
             "for the decision, leave it out with --ignore."
         )
-    low, high = problem.reward_range
+    low, high = problem.reward_limits
     if dear := [source.name for source in problem.sources if source.price > high - low]:
         remedy = " For prices in money, say what a mistake costs with --wrong-costs." * bool(label)
         notes.append(

@@ -106,7 +106,7 @@ class Run(Summary):
     @property
     def scale(self) -> float:
         """The size to which figures are rounded."""
-        low, high = self.problem.reward_range
+        low, high = self.problem.reward_limits
         return (high - low) / 2
 
     @property

@@ -46,7 +46,7 @@ class Task:
             payoffs = payoffs_in(frame, self.reward_columns, places)
             _check_range(payoffs, self.reward_columns, self.problem, places)
             return Block(raw, values, np.arange(frame.height), payoffs.copy(order="C"), places)
-        low, high = self.problem.reward_range
+        low, high = self.problem.reward_limits
         index = self.problem.action_index
         outcomes = classes_in(frame[self.label]).replace_strict(index, return_dtype=pl.Int64)
         payoffs = np.where(np.eye(len(index)), high, low)
@@ -70,7 +70,7 @@ def payoffs_in(frame: pl.DataFrame, columns: Sequence[str], places: AnyArray) ->
 def _check_range(
     payoffs: AnyArray, columns: Sequence[str], problem: Problem, places: AnyArray
 ) -> None:
-    low, high = problem.reward_range
+    low, high = problem.reward_limits
     if len(outside := np.argwhere((payoffs < low) | (payoffs > high))):
         row, place = outside[0]
         raise InputError(

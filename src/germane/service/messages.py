@@ -20,6 +20,9 @@ Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Id: TypeAlias = Name | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Actions: TypeAlias = Annotated[list[Name | int], Meta(min_length=1, max_length=MOST_ACTIONS)]
 Sources: TypeAlias = Annotated[list[Name], Meta(max_length=MOST_COLUMNS)]
+Rewards: TypeAlias = Annotated[
+    dict[str, float], Meta(min_length=1, max_length=MOST_ACTIONS, description="By action")
+]
 # The agent checks the values themselves, since its errors name the source.
 Values: TypeAlias = Annotated[
     dict[str, Any],
@@ -41,13 +44,19 @@ class Step(Struct, gc=False):
     probability: float | None
     wants_reward: bool
     proposed: str | int | None
+    expected: Annotated[
+        dict[str, float],
+        Meta(description="Each allowed action's expected reward, once there is an action"),
+    ]
 
 
-class Told(Struct, gc=False):
-    """The reward is recorded."""
+class Told(Struct, omit_defaults=True, gc=False):
+    """What was told, which is now recorded."""
 
     id: str
-    reward: float
+    reward: float | None = None
+    outcome: str | int | bool | None = None
+    rewards: dict[str, float] | None = None
 
 
 class Refusal(Struct):
@@ -86,14 +95,20 @@ class Answer(Struct, forbid_unknown_fields=True, gc=False):
 
 
 class Tell(Struct, forbid_unknown_fields=True, gc=False):
-    """Report the reward of a case that has its action."""
+    """Report how a case turned out: its reward, its outcome, or several actions' rewards."""
 
     id: Id
-    reward: float
+    reward: float | None = None
+    outcome: Name | int | bool | None = None
+    rewards: Rewards | None = None
 
     def put_to(self, agent: Agent) -> Told:
-        agent.tell(self.id, self.reward)
-        return Told(str(self.id), self.reward)
+        rewards: dict[Any, float] | None = self.rewards
+        if rewards:  # keys in JSON are text, even where the actions are numbers
+            actions = {str(action): action for action in agent.problem.actions}
+            rewards = {actions.get(name, name): reward for name, reward in rewards.items()}
+        agent.tell(self.id, self.reward, outcome=self.outcome, rewards=rewards)
+        return Told(str(self.id), self.reward, self.outcome, self.rewards)
 
 
 Call: TypeAlias = Ask | Answer | Tell
@@ -133,6 +148,7 @@ def _field_in(message: str) -> str:
 
 
 def _step(step: records.Step) -> Step:
-    id, action, sources, spent, probability, wants_reward, names, values, proposed = step
+    id, action, sources, spent, probability, wants_reward, names, values, proposed, _, _ = step
     bought = dict(zip(names, values))  # noqa: B905  `strict` would double this function's time
-    return Step(id, sources, action, bought, spent, probability, wants_reward, proposed)
+    expected = {str(name): reward for name, reward in step.expected.items()}
+    return Step(id, sources, action, bought, spent, probability, wants_reward, proposed, expected)

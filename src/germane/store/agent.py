@@ -202,10 +202,10 @@ class DurableAgent(Agent):
 
     def _entry(self) -> Entry:
         records, withdrawn = self._ledger.changes()
-        ticks = [record.decided_at for record in records] + [r.rewarded_at for r in records]
+        ticks = [tick for record in records for tick, _ in record.facts()]
         since = self._journaled_clock
         # A fact left out of the journal would make every later entry impossible to replay.
-        if sum([tick is not None and tick >= since for tick in ticks]) != self._clock() - since:
+        if sum([tick >= since for tick in ticks]) != self._clock() - since:
             raise StoreError("the model and its cases disagree, so nothing was recorded")
         return Entry(self._clock(), self._numbered, None, records, withdrawn)
 

@@ -84,7 +84,8 @@ def _differences(stored: Problem, given: Problem) -> Iterator[str]:
     """All but the order of names, in which the store has the last word."""
     for field in fields(Problem):
         ours, theirs = getattr(stored, field.name), getattr(given, field.name)
-        same = {*ours} == {*theirs} if isinstance(ours, tuple) else ours == theirs
+        listed = isinstance(ours, tuple) and isinstance(theirs, tuple)
+        same = {*ours} == {*theirs} if listed else ours == theirs
         if not same and field.name != "sources":
             yield _differs(field.name, ours, theirs)
     for name in stored.source_index | given.source_index:

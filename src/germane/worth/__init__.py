@@ -41,7 +41,7 @@ def worth(problem: Problem, records: Iterable[Record]) -> pl.DataFrame:
     sample = Sample(problem, decided)
     appraisal = Appraisal(sample) if np.isfinite(sample.rewards).any() else None
     names = list(problem.source_index)
-    low, high = problem.reward_range
+    low, high = sample.reward_range
     rows = []
     for number, source in enumerate(problem.sources):
         bought = int(sample.times_bought[number])

@@ -56,7 +56,7 @@ class RewardModel:
         self.seen = ~np.isnan(sample.rewards)
         low, high = float(np.nanmin(sample.rewards)), float(np.nanmax(sample.rewards))
         if low == high:
-            low, high = sample.problem.reward_range
+            low, high = sample.reward_range
         self.span = high - low
         self._rewards = (sample.rewards - low) / self.span
         actions = range(len(sample.problem.actions))

@@ -83,6 +83,12 @@ class Sample:
             self.rewards[[(record.deadline or 0) > now for record in chosen]] = np.nan
         self._read_purchases()
 
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        """The problem's or, where it has none, that of the rewards seen, widened to (0, 1)."""
+        seen = self.rewards[~np.isnan(self.rewards)]
+        return self.problem.reward_range or (seen.min(initial=0.0), seen.max(initial=1.0))
+
     def without(self, sources: set[int]) -> "Sample":
         """The same cases, with the values of `sources` out of sight."""
         rest = copy.copy(self)

@@ -63,7 +63,7 @@ class _Partitioning(Learner):
         """With `epsilon`, the level at which Theorem 1's loss of 16 L s is within it."""
         if self.epsilon is None:
             return self.first_level
-        low, high = problem.reward_range
+        low, high = problem.reward_limits
         loss = 16 * self.lipschitz * max(self._shape(problem).relevant, 1) * (high - low)
         return max(self.first_level, math.ceil(math.log2(loss / self.epsilon)))
 
