@@ -1,7 +1,6 @@
 """What a case is told after its action: checked, and set against what it already has."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from germane.agent.checks import about
@@ -87,7 +86,7 @@ def news(problem: Problem, record: Record, feedback: Feedback) -> Feedback | Non
 
 
 def _several(problem: Problem, record: Record, rewards: Any) -> Feedback:
-    if not isinstance(rewards, Mapping) or not rewards:
+    if not hasattr(rewards, "keys") or not len(rewards):  # a row of pandas is no Mapping
         raise InputError(f"rewards must map actions to their rewards, not {shown(rewards)}")
     told = {
         problem.action(name): checked_reward(problem, amount, f"for {shown(name)} the reward")
