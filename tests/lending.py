@@ -39,7 +39,9 @@ def loans(rows=300, seed=0):
 
 def problem(**changes):
     terms = {"known": ["amount"], "payoffs": PAYOFFS, "stake": "amount", "reward_range": BOUNDS}
-    return germane.Problem(**{"actions": ACTIONS, "sources": PRICES} | terms | changes)
+    return germane.Problem(
+        **{"actions": ACTIONS, "sources": PRICES, "max_sources": 2} | terms | changes
+    )
 
 
 def lend(agent, loans, delay=0, always=False):

@@ -80,7 +80,10 @@ def test_a_learner_that_needs_bounds_takes_them_from_the_payoffs_or_says_what_to
     assert unstaked.reward_range == (-0.5, 0.25)
     assert lend(germane.Agent(unstaked, learner), loans(5))
 
-    for unbounded in (problem(reward_range=None), germane.Problem(ACTIONS, reward_range=None)):
+    for unbounded in (
+        problem(reward_range=None),
+        problem(payoffs=None, stake=None, reward_range=None),
+    ):
         if LEARNERS[learner].needs_bounds:
             with pytest.raises(UnsupportedError, match=f"{learner}.*give a reward_range"):
                 germane.Agent(unbounded, learner)
