@@ -81,6 +81,38 @@ class Ranks(State):
                 self._refresh(column)
 
     @kernel
+    def erase(self, column: int, number: float) -> None:
+        """Take one observation of `number` out of the sample, and the last one out of the knots."""
+        size = min(self.kept[column], SAMPLE)
+        found = 0
+        place = 0
+        for each in range(size):
+            if self.sample[column, each] == number:
+                found += 1
+                place = each
+        if found:
+            self.sample[column, place] = self.sample[column, size - 1]
+            self.sample[column, size - 1] = 0.0
+            self.kept[column] = size - 1
+        is_knot = False
+        for knot in range(KNOTS):
+            is_knot |= self.knots[column, knot] == number
+        if is_knot and found <= 1:
+            self._refit(column)
+
+    @kernel
+    def _refit(self, column: int) -> None:
+        """Place the knots afresh, by what is in the sample."""
+        for knot in range(KNOTS):
+            self.knots[column, knot] = 0.0
+            self.heights[column, knot] = 2.0 if self.kept[column] else 0.5  # 2 is sure to drift
+        self.means[column] = 0.0
+        self.deviations[column] = np.inf
+        self.centres[column] = 0.5
+        if self.kept[column]:
+            self._refresh(column)
+
+    @kernel
     def _refresh(self, column: int) -> None:
         count = self._rank_sample(column)
         numbers, ranks = self.distinct.numbers, self.distinct.ranks

@@ -53,6 +53,23 @@ class Model(State):
         """
 
     @kernel
+    def correct(self, case: Case) -> None:
+        """Apply a fact: the case's feedback is `case.outcome` or `case.rewards` after all.
+
+        That takes the place of all that `observe` and `correct` have heard of the case, which is
+        in `case.retracted_outcome` and `case.retracted_rewards`. Neither `learn` nor `observe` is
+        called. A model without this kernel is learned again from the corrected log.
+        """
+
+    @kernel
+    def forget(self, case: Case) -> None:
+        """Apply a fact: take this decided case's raw values out of the arrays.
+
+        That includes categories that no other case has had. A model without this kernel is
+        learned again from the log, without the case.
+        """
+
+    @kernel
     def expect(self, case: Case) -> None:
         """Set `case.chances` to each action's expected reward, in [0, 1], given what is bought."""
         for action in range(len(case.chances)):
@@ -89,6 +106,15 @@ class Learner(ABC):
         model = self.start(problem)
         model.absorb(arrays)
         return model
+
+    def upgrade(
+        self, problem: Problem, arrays: dict[str, AnyArray], version: int
+    ) -> dict[str, AnyArray] | None:
+        """The `arrays` of an earlier `version` as this one keeps them, or None if it cannot tell.
+
+        It is asked only where the log lacks some of what the model learned.
+        """
+        return None
 
     @abstractmethod
     def relevance(self, model: Any, problem: Problem) -> AnyArray:

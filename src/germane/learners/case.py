@@ -64,6 +64,8 @@ class Case(Scratch):
     reward: float  # of the action taken, scaled to [0, 1] where there are bounds
     rewards: Vector[np.float64]  # [action], in the reward's own unit; NaN where not told
     outcome: int  # or NOBODY; when there is one, `rewards` holds what it implies
+    retracted_rewards: Vector[np.float64]  # in a correction: what `rewards` takes the place of
+    retracted_outcome: int
 
     def __init__(self, problem: Problem, seed: int) -> None:
         sources, actions = problem.sources, len(problem.actions)
@@ -88,6 +90,8 @@ class Case(Scratch):
         self.expected = zeros(actions, np.float64)
         self.rewards = np.full(actions, math.nan)
         self.outcome = NOBODY
+        self.retracted_rewards = np.full(actions, math.nan)
+        self.retracted_outcome = NOBODY
         self._take_payoffs(problem)
 
     def _take_payoffs(self, problem: Problem) -> None:
