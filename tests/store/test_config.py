@@ -47,6 +47,23 @@ def test_every_term_can_be_written(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "payoffs",
+    ["payoffs = 'terms.csv'", "[payoffs]\n1 = { repaid = 0.25, default = -0.5 }\n2 = 0"],
+)
+def test_payoffs_are_written_out_or_in_a_table_beside_the_file(tmp_path, payoffs):
+    (tmp_path / "terms.csv").write_text(",1,2\nrepaid,0.25,0\ndefault,-0.5,0\n")
+    text = f"actions = [1, 2]\nknown = ['x']\nstake = 'x'\nwait = 9\nsilence = 'repaid'\n{payoffs}"
+
+    terms = {"payoffs": {1: {"repaid": 0.25, "default": -0.5}, 2: 0}, "stake": "x"}
+    expected = Problem([1, 2], known=["x"], wait=9, silence="repaid", **terms)
+    assert read(tmp_path, text).problem == expected
+
+
+def test_an_infinite_range_means_no_bounds(tmp_path):
+    assert read(tmp_path, "actions = [1]\nreward_range = [-inf, inf]").problem.reward_range is None
+
+
+@pytest.mark.parametrize(
     ("text", "says"),
     [
         ("max_source = 1", "unknown key 'max_source'; did you mean 'max_sources'"),
@@ -60,6 +77,7 @@ def test_every_term_can_be_written(tmp_path):
         ("sources.x = nan", r"sources\.x: the price"),
         ("sources.x.prise = 1", r"sources\.x: unknown key 'prise'"),
         ("[sources]\nx = 1\nmax_sources = 2", r"sources\.max_sources: put it above"),
+        ("[payoffs]\na = 1\nstake = 'x'", r"payoffs\.stake: put it above"),
         ("wait = ", "line 2"),
     ],
 )

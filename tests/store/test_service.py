@@ -78,6 +78,40 @@ def test_replicas_take_any_step_and_give_the_run_of_one_agent(store):
     assert knowledge(germane.open(store)) == knowledge(twin)
 
 
+def test_outcomes_and_several_rewards_are_told_and_each_step_says_what_is_expected(path):
+    terms = {"payoffs": {1: {True: -0.5, False: 0.25}, 2: 0}, "stake": "amount"}
+    lending = germane.Problem([1, 2], known=["amount"], reward_range=(-500, 250), **terms)
+    germane.open(path, lending, "ucb1").close()
+    told = [{"id": "a", "outcome": True}, {"id": "b", "rewards": {"1": 100, "2": 0}}]
+    with Server(path) as server, client(server) as http:
+        for id in "ab":
+            http.post("/ask", json={"id": id, "known": {"amount": 400}, "allowed": [1]})
+        assert http.post("/batch/tell", json=told).json() == told
+        step = http.post("/ask", json={"id": "c", "known": {"amount": 8}}).json()
+        refusals = [
+            http.post("/ask", json={"id": "d"}).json(),
+            *(
+                http.post("/tell", json={"id": "a", **call}).json()
+                for call in ({}, {"outcome": "late"}, {"outcome": 0}, {"rewards": {"3": 1}})
+            ),
+        ]
+        assert germane.Problem.from_dict(http.get("/problem").json()) == lending
+        assert (
+            "expected"
+            in http.get("/openapi.json").json()["components"]["schemas"]["Step"]["required"]
+        )
+
+    assert step["expected"] == {"1": pytest.approx(-50), "2": 0}
+    assert [(refusal["status"], refusal["field"]) for refusal in refusals] == [
+        (400, "known"),
+        (400, "reward"),
+        (400, "outcome"),
+        (409, "outcome"),
+        (400, "rewards"),
+    ]
+    assert germane.open(path).log()["reward"].to_list()[:2] == [-200, 100]
+
+
 def test_each_call_of_a_batch_gets_its_own_reply(http):
     asked = http.post("/batch/ask", json=[{"id": 1}, {"id": 2, "allowed": ["aprove"]}, {"id": 1}])
     answers = [{"id": id, "values": VALUES} for id in (2, 1)]

@@ -22,6 +22,9 @@ def compare(
     file: options.Cases,
     label: options.Label = None,
     reward: options.Rewards = None,
+    payoffs: options.Payoffs = None,
+    stake: options.Stake = None,
+    always_seen: options.AlwaysSeen = False,
     right: options.Right = None,
     wrong: options.Wrong = None,
     learner: Annotated[
@@ -46,13 +49,16 @@ def compare(
     """Play a table with several learners, budgets or prices, side by side."""
     import germane
 
-    options.check_outcome(label, reward)
+    options.check_outcome(label, reward, payoffs)
     names = _values("--learner", learner, str) or ["scout"]
     with working("Comparing", quiet=as_json) as progress:
         result = germane.compare(
             file,
             label,
             rewards=reward or None,
+            payoffs=payoffs,
+            stake=stake,
+            outcome_always_seen=always_seen,
             learners=list(germane.learners.LEARNERS) if names == ["all"] else names,
             max_sources=_values("--max-sources", max_sources, int) or None,
             max_spend=_values("--max-spend", max_spend, float) or None,
@@ -60,7 +66,7 @@ def compare(
             seeds=seeds,
             known=known or (),
             ignore=ignore or (),
-            reward_range=options.reward_range(label, right, wrong),
+            reward_range=options.reward_range(label, right, wrong, payoffs),
             delay=delay,
             jobs=jobs,
             scheduler=scheduler,

@@ -20,6 +20,9 @@ def replay(
     file: options.Cases,
     label: options.Label = None,
     reward: options.Rewards = None,
+    payoffs: options.Payoffs = None,
+    stake: options.Stake = None,
+    always_seen: options.AlwaysSeen = False,
     right: options.Right = None,
     wrong: options.Wrong = None,
     max_sources: Annotated[int | None, Option(help="Most sources to buy per case.")] = None,
@@ -42,7 +45,7 @@ def replay(
     import germane
     from germane.agent.saved import check_destination
 
-    options.check_outcome(label, reward)
+    options.check_outcome(label, reward, payoffs)
     if save:
         check_destination(save)  # before the work is done
     with working("Playing", quiet=as_json) as progress:
@@ -50,12 +53,15 @@ def replay(
             file,
             label,
             rewards=reward or None,
+            payoffs=payoffs,
+            stake=stake,
+            outcome_always_seen=always_seen,
             prices=options.price_or_list(price, prices),
             known=known or (),
             ignore=ignore or (),
             max_sources=max_sources,
             max_spend=max_spend,
-            reward_range=options.reward_range(label, right, wrong),
+            reward_range=options.reward_range(label, right, wrong, payoffs),
             learner=learner,
             seed=seed,
             shuffle=shuffle,

@@ -8,7 +8,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from germane.arguments import checked_count
@@ -19,10 +18,13 @@ from germane.comparing.workers import on_cluster, on_cores
 from germane.errors import InputError, UnsupportedError
 from germane.learners import Learner, resolve
 from germane.problem import Problem, Sources, checked_sources
+from germane.replaying.outcomes import hidden_outcomes
 from germane.replaying.player import Progress
 from germane.replaying.posing import RewardColumns, pose, reading_for
 from germane.replaying.pricing import Prices
+from germane.replaying.task import Task
 from germane.tables import Blocks, Reading, TableSource, read_table
+from germane.tables.payoffs import PayoffSource
 from germane.tables.reading import names_in
 
 __all__ = ["Comparison", "compare"]
@@ -36,6 +38,9 @@ def compare(
     label: str | None = None,
     *,
     rewards: RewardColumns | None = None,
+    payoffs: PayoffSource | None = None,
+    stake: str | None = None,
+    outcome_always_seen: bool = False,
     learners: Iterable[Learner | str] | Learner | str = "scout",
     max_sources: Iterable[int | None] | int | None = None,
     max_spend: Iterable[float | None] | float | None = None,
@@ -69,11 +74,13 @@ def compare(
     jobs = None if jobs is None else checked_count("jobs", jobs, least=1)
 
     ignore, known = names_in(ignore), names_in(known)
-    reading = reading_for(reading, label, ignore)
+    reading = reading_for(reading, label, ignore, stake)
     blocks = Blocks(read_table(table, reading))
     terms: dict[str, Any] = {"label": label, "rewards": rewards, "known": known, "ignore": ignore}
     terms |= {
         "sources": None if sources is None else checked_sources(sources),
+        "payoffs": payoffs,
+        "stake": stake,
         "decimal": reading.decimal,
     }
     tasks = {
@@ -87,14 +94,12 @@ def compare(
     budgets = list(product(_each("max_sources", max_sources), _each("max_spend", max_spend)))
     if (count := len(chosen) * len(tasks) * len(budgets) * len(seed_list)) > MOST_RUNS:
         raise InputError(f"{count:,} runs is over the limit of {MOST_RUNS:,}")
-    problems = {
-        (price, cap, spend): replace(each.problem, max_sources=cap, max_spend=spend)
-        for (price, each), (cap, spend) in product(tasks.items(), budgets)
-    }
-    settings, refusals = _supported(chosen, problems)
+    settings, refusals = _supported(chosen, tasks, budgets)
     delay = checked_count("delay", delay)
     trials = {
-        (setting, seed): Trial(problem, chosen[setting.learner], seed, delay)
+        (setting, seed): Trial(
+            problem, chosen[setting.learner], seed, delay, bool(outcome_always_seen)
+        )
         for (setting, problem), seed in product(settings.items(), seed_list)
     }
 
@@ -110,12 +115,11 @@ def compare(
                 done.add(key, outcome)
                 if progress:
                     progress(finished, len(trials))
-    notes = task.notes + refusals
+    notes = task.notes + hidden_outcomes(task.problem, outcome_always_seen) + refusals
     if resumed := len(trials) - len(waiting):
         notes.append(f"Took {resumed:,} of the {len(trials):,} runs from an earlier sweep.")
     outcomes = {s: [done.outcomes[trials[s, seed].key] for seed in seed_list] for s in settings}
-    scale = float(np.ptp(task.problem.reward_limits)) / 2
-    return Comparison(task.cases, seed_list, outcomes, notes, scale)
+    return Comparison(task.cases, seed_list, outcomes, notes, task.scale)
 
 
 def _each(what: str, given: Any) -> list[Any]:
@@ -139,11 +143,13 @@ def _price_label(prices: Prices | None, place: int) -> str:
 
 
 def _supported(
-    learners: dict[str, Learner], problems: dict[tuple[str, Any, Any], Problem]
+    learners: dict[str, Learner], tasks: dict[str, Task], budgets: list[tuple[Any, Any]]
 ) -> tuple[dict[Setting, Problem], list[str]]:
     """The settings that can be played, and a note on each learner that refused any."""
     settings, refusals = {}, {}
-    for (name, learner), ((price, *_), problem) in product(learners.items(), problems.items()):
+    mixes = product(learners.items(), tasks.items(), budgets)
+    for (name, learner), (price, task), (cap, spend) in mixes:
+        problem = replace(task.problem_for(learner), max_sources=cap, max_spend=spend)
         try:
             learner.start(problem)
         except UnsupportedError as error:

@@ -32,13 +32,15 @@ class Trial:
     learner: Learner
     seed: int
     delay: int
+    outcome_always_seen: bool = False
 
     @cached_property
     def key(self) -> str:
         """Changes with anything but the table that could change the outcome."""
         code = (package_digest(), source_digest(type(self.learner)))
         learner = (self.learner.to_dict(), self.learner.version, code)
-        terms = json.dumps([self.problem.to_dict(), learner, self.seed, self.delay])
+        feedback = (self.delay, self.outcome_always_seen)
+        terms = json.dumps([self.problem.to_dict(), learner, self.seed, feedback])
         return hashlib.sha256(terms.encode()).hexdigest()[:24]
 
 
@@ -46,7 +48,13 @@ def play(block: Block, trial: Trial) -> tuple[str, Outcome]:
     """The same run as `replay` with this seed."""
     cases = len(block.places)
     player = Player(
-        trial.problem, trial.learner, cases, seed=trial.seed, delay=trial.delay, keep_log=False
+        trial.problem,
+        trial.learner,
+        cases,
+        seed=trial.seed,
+        delay=trial.delay,
+        keep_log=False,
+        outcome_always_seen=trial.outcome_always_seen,
     )
     player.play(block, np.random.default_rng(trial.seed).permutation(cases))
     run = player.finish([], {})

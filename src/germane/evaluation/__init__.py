@@ -14,11 +14,14 @@ from germane.arguments import checked_count
 from germane.errors import InputError
 from germane.evaluation import estimators, leaks, models, policies
 from germane.evaluation.estimators import Estimate
-from germane.evaluation.policies import Policy
+from germane.evaluation.payoffs import Earnings
+from germane.evaluation.policies import Choices, Policy
 from germane.evaluation.result import Evaluation
+from germane.kernels.state import AnyArray
 from germane.replaying.pricing import Prices
 from germane.store.opening import holds_agent, load_or_open
 from germane.tables import Reading, TableSource
+from germane.tables.payoffs import PayoffSource
 from germane.wording import counted, listed
 
 __all__ = ["Estimate", "Evaluation", "evaluate"]
@@ -32,6 +35,9 @@ def evaluate(
     *,
     action: str = "action",
     reward: str = "reward",
+    outcome: str | None = None,
+    payoffs: PayoffSource | None = None,
+    stake: str | None = None,
     probability: str | float | None = None,
     prices: Prices | None = None,
     known: Iterable[str] = (),
@@ -54,24 +60,44 @@ def evaluate(
     - "learn", which trains `learner` on a random half of the log and scores it on the other.
 
     `prices` and `known` say what a function or "learn" pays for the columns that it reads.
+
+    With `payoffs` and `stake`, by default those of an agent, the rewards follow from the column
+    `outcome`. A log that shows every case's outcome can score any policy, without probabilities.
     """
     log = _opened(log)
     policy = policy if policy in ("uniform", "learn", "proposed") else _opened(policy)
     estimated = isinstance(probability, str) and probability == ESTIMATE
     source = log.log() if isinstance(log, Agent) else log
-    logged = read_log(source, action, reward, None if estimated else probability, ignore, reading)
+    if isinstance(log, Agent) and payoffs is None:
+        payoffs, stake = log.problem.payoffs, stake or log.problem.stake
+    if payoffs is None and (outcome is not None or stake is not None):
+        raise InputError("an outcome and a stake go with payoffs, which say what they are worth")
+    outcome = None if payoffs is None else outcome or "outcome"
+    probability = None if estimated else probability
+    logged = read_log(source, action, reward, probability, ignore, reading, outcome)
+    decimal = reading.decimal if reading else None
+    earnings = None if payoffs is None else Earnings.of(logged, payoffs, stake, decimal)
     generator = np.random.default_rng(checked_count("seed", seed))
     notes = list(logged.notes)
-    logged = _usable(logged, estimated, notes)
-    actions = policies.actions_in(logged, log.problem.actions if isinstance(log, Agent) else ())
-    if late := [] if estimated else leaks.after_the_action(logged):
+    declared = log.problem.actions if isinstance(log, Agent) else ()
+    unseen = 1.0  # the share of cases without an outcome
+    if earnings:
+        logged, declared = earnings.applied_to(logged), tuple(earnings.actions)
+        unseen = logged.facts["outcome"].null_count() / len(logged)
+    if complete := unseen <= policies.MOST_UNANSWERED:
+        logged = logged.take(logged.facts["outcome"].is_not_null().arg_true().to_numpy())
+    logged = _usable(logged, estimated or complete, notes)
+    actions = policies.actions_in(logged, declared)
+    unweighted = estimated or logged.facts["probability"].has_nulls()
+    if late := [] if unweighted else leaks.after_the_action(logged):
         notes.append(
             f"Left out {listed(late)}: the values depend on the action drawn, so they cannot have "
             "been known before it."
         )
     columns = [name for name in logged.values if name not in late]
-    decimal = reading.decimal if reading else None
-    terms = policies.Terms(actions, columns, prices, known, max_sources, generator, decimal)
+    terms = policies.Terms(
+        actions, columns, prices, known, max_sources, generator, decimal, earnings
+    )
 
     name, trained = policies.name_of(policy), None
     if policy == "learn":
@@ -82,7 +108,51 @@ def evaluate(
         leaks.refuse_if_trained_on(policy, logged)
     choices = policies.choices(policy, logged, terms)
 
-    features = models.features(logged, columns)
+    if earnings and complete:
+        notes.append(
+            "The log shows how each case turned out, so every action's reward is known and no "
+            "probabilities are used. That assumes the action did not change the outcome."
+        )
+        outcomes = _exact(earnings.rewards(logged, choices.draws), choices, unseen)
+        rewards, spend = logged.facts["reward"].to_numpy(), _logger_spend(logged)
+        logger, lift = float(rewards.mean() - spend), outcomes.lead_over(rewards, spend)
+    else:
+        outcomes = _weighted(logged, terms, choices, estimated, seed, notes)
+        logger, lift = outcomes.against_logger(_logger_spend(logged))
+    estimates = outcomes.estimates(modelled=estimated and not complete)
+    return Evaluation(
+        *estimates[estimators.DOUBLY_ROBUST],
+        effective_cases=estimators.effective_cases(outcomes.weights),
+        cases=len(logged),
+        policy=name,
+        mean_spend=float(choices.spend.mean()),
+        estimates=estimates,
+        logged=logger,
+        lift=lift,
+        probabilities="unused" if complete else "estimated" if estimated else "logged",
+        notes=notes,
+        agent=trained,
+    )
+
+
+def _exact(rewards: AnyArray, choices: Choices, unseen: float) -> estimators.Outcomes:
+    """Cases that need no weights, since the reward of each of the policy's draws is known."""
+    rewards = rewards.mean(axis=1)
+    ones, mean = np.ones(len(rewards)), np.full(len(rewards), rewards.mean())
+    doubt = choices.unanswered + unseen
+    return estimators.Outcomes(rewards, choices.spend, ones, ones, mean, mean, doubt)
+
+
+def _weighted(
+    logged: Logged,
+    terms: policies.Terms,
+    choices: Choices,
+    estimated: bool,
+    seed: int,
+    notes: list[str],
+) -> estimators.Outcomes:
+    """Cases weighted by how much likelier the policy is than the logger to act as was logged."""
+    features = models.features(logged, terms.columns)
     taken, rewards = terms.numbers(logged.facts["action"]), logged.facts["reward"].to_numpy()
     if estimated:
         chances = models.action_chances(features, taken, seed)
@@ -102,22 +172,7 @@ def evaluate(
     doubt = estimators.checked_coverage(weights, choices.unanswered)
 
     expected = models.expected_rewards(features, taken, rewards, choices.draws, seed)
-    outcomes = estimators.Outcomes(rewards, choices.spend, weights, seen, *expected, doubt)
-    estimates = outcomes.estimates(modelled=estimated)
-    logger, lift = outcomes.against_logger(_logger_spend(logged))
-    return Evaluation(
-        *estimates[estimators.DOUBLY_ROBUST],
-        effective_cases=estimators.effective_cases(weights),
-        cases=len(logged),
-        policy=name,
-        mean_spend=float(choices.spend.mean()),
-        estimates=estimates,
-        logged=logger,
-        lift=lift,
-        probabilities="estimated" if estimated else "logged",
-        notes=notes,
-        agent=trained,
-    )
+    return estimators.Outcomes(rewards, choices.spend, weights, seen, *expected, doubt)
 
 
 def _opened(given: Any) -> Any:

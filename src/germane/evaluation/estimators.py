@@ -94,6 +94,12 @@ class Outcomes:
         lead = self._interval(self._robust() - self.spend - own + logger_spend, own.mean())
         return float(own.mean() - logger_spend), lead
 
+    def lead_over(self, others: AnyArray, their_spend: float) -> Estimate:
+        """The lead over another policy, where the rewards of both are known for every case."""
+        lead = self.rewards - self.spend - others + their_spend
+        reach = Z * lead.std(ddof=1) / np.sqrt(len(lead)) + self.doubt * np.ptp(lead)
+        return Estimate(*map(float, (lead.mean(), lead.mean() - reach, lead.mean() + reach)))
+
     def _robust(self) -> AnyArray:
         """The model's guess, corrected by its weighted errors (Dudík, Langford and Li, 2011)."""
         errors = np.nan_to_num(self.rewards - self.expected)

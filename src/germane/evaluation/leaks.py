@@ -65,7 +65,7 @@ def _signals(column: pl.Series) -> Iterator[AnyArray]:
 
 def refuse_if_trained_on(agent: Agent, logged: Logged) -> None:
     engine, records, _ = agent._view()
-    if engine.model.clock > sum(1 + (r.reward is not None) for r in records):
+    if engine.model.clock > sum(1 for record in records for _ in record.facts()):
         raise InputError(
             "this agent kept no log of its training, so nothing shows that these are new cases to "
             "it: replay with keep_log=True"

@@ -14,8 +14,10 @@ from germane.agent import Agent
 from germane.agent.logged import Logged, action_named
 from germane.arguments import checked_number
 from germane.errors import InputError, shown, unknown_name
+from germane.evaluation.payoffs import Earnings
 from germane.kernels.state import AnyArray
 from germane.problem import Action, Problem, Source
+from germane.replaying.outcomes import staked_range
 from germane.replaying.pricing import Prices, priced
 from germane.tables import Table
 from germane.tables.reading import find_name, names_in
@@ -49,6 +51,7 @@ class Terms:
     max_sources: int | None
     generator: np.random.Generator
     decimal: str | None  # the mark in a price list
+    earnings: Earnings | None = None
 
     def __post_init__(self) -> None:
         self.number = functools.cache(lambda a: self.actions.index(action_named(a, self.actions)))
@@ -60,6 +63,8 @@ class Terms:
     def for_sale(self, logged: Logged) -> tuple[list[str], list[Source]]:
         """The known columns, and the others as sources with their prices."""
         known = {find_name("column", name, self.columns) for name in names_in(self.known)}
+        if self.earnings and self.earnings.stake:
+            known.add(self.earnings.stake)
         if logged.is_own:
             known |= {
                 n for n in self.columns if logged.values[n].count() and not logged.source_of(n)
@@ -131,9 +136,18 @@ def learn(
         if patchy and not sources and not known:
             raise InputError(f"there is nothing to learn from but {biased}")
         notes += [f"The policy was not offered {biased}."] * bool(patchy)
-    rewards = logged.facts["reward"].drop_nulls().to_numpy()
+    rewards = pl.concat(logged.facts.select("^reward.*$")).drop_nulls().to_numpy()
     ends = (rewards.min(), rewards.max() if np.ptp(rewards) else rewards.min() + 1)
     problem = Problem(terms.actions, sources, known, terms.max_sources, reward_range=ends)
+    if earnings := terms.earnings:
+        low, high = staked_range(earnings.payoffs, earnings.stakes(logged).max())
+        bounds = (min(low, ends[0]), max(high, rewards.max()))
+        problem = replace(
+            problem,
+            payoffs=earnings.payoffs,
+            stake=earnings.stake,
+            reward_range=bounds if learners.resolve(learner).needs_bounds else None,
+        )
     agent = Agent(problem, learner, seed)
     agent.learn_from(logged.take(rows))
     notes.append(f"Trained on a random {counted(len(rows), 'case')}, and scored on the others.")

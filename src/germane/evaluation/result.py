@@ -27,7 +27,7 @@ class Evaluation:
     mean_spend: float
     logged: float
     lift: Estimate
-    probabilities: str  # "logged" or "estimated"
+    probabilities: str  # "logged", "estimated" or, where every outcome is known, "unused"
     estimates: dict[str, Estimate] = field(repr=False)
     notes: list[str] = field(repr=False)
     agent: Agent | None = field(repr=False)  # the one that "learn" trained

@@ -9,11 +9,13 @@ from germane import learners
 from germane.arguments import checked_count
 from germane.problem import Sources
 from germane.replaying.baselines import baseline_problems
+from germane.replaying.outcomes import hidden_outcomes
 from germane.replaying.player import Player, Progress
 from germane.replaying.posing import RewardColumns, pose, reading_for
 from germane.replaying.pricing import Prices
 from germane.replaying.run import Run, Summary
 from germane.tables import Reading, TableSource, read_blocks
+from germane.tables.payoffs import PayoffSource
 from germane.tables.reading import names_in
 
 __all__ = ["Run", "Summary", "replay"]
@@ -24,6 +26,9 @@ def replay(
     label: str | None = None,
     *,
     rewards: RewardColumns | None = None,
+    payoffs: PayoffSource | None = None,
+    stake: str | None = None,
+    outcome_always_seen: bool = False,
     prices: Prices | None = None,
     sources: Sources | None = None,
     known: Iterable[str] = (),
@@ -47,6 +52,10 @@ def replay(
     any other the bottom (0). With `rewards`, each action earns what its column says. Either way
     the learner hears only the reward of the action it took, `delay` cases later.
 
+    With `payoffs`, a mapping as in `Problem` or the path of a table, the label is the outcome and
+    the learner hears that. `stake` names a column that multiplies them. An action that earns one
+    number, as declining a loan does, shows no outcome unless `outcome_always_seen`.
+
     Every other column is a source, unless it is `known` or in `ignore`, or `sources` lists them.
     `prices` is one price for all, a mapping, or the path of a price list; by default all are free.
     Ids, empty columns and rows without a label are set aside, as `Run.notes` tells.
@@ -54,13 +63,15 @@ def replay(
     """
     chosen = learners.resolve(learner)
     ignore = names_in(ignore)
-    reading = reading_for(reading, label, ignore)
+    reading = reading_for(reading, label, ignore, stake)
     generator = np.random.default_rng(checked_count("seed", seed))
     with read_blocks(table, reading, seed=seed if shuffle else None) as blocks:
         task = pose(
             blocks,
             label=label,
             rewards=rewards,
+            payoffs=payoffs,
+            stake=stake,
             prices=prices,
             sources=sources,
             known=known,
@@ -71,11 +82,20 @@ def replay(
             max_spend=max_spend,
             reward_price=reward_price,
         )
-        start = partial(Player, cases=task.cases, seed=seed, delay=delay)
-        player = start(task.problem, chosen, keep_log=keep_log, progress=progress)
+        start = partial(
+            Player,
+            cases=task.cases,
+            seed=seed,
+            delay=delay,
+            outcome_always_seen=outcome_always_seen,
+            scale=task.scale,
+        )
+        player = start(task.problem_for(chosen), chosen, keep_log=keep_log, progress=progress)
         rivals = {
             name: start(problem, learners.Scout(), keep_log=False, surcharge=fee)
-            for name, (problem, fee) in baseline_problems(task.problem).items()
+            for name, (problem, fee) in baseline_problems(
+                task.problem_for(learners.Scout())
+            ).items()
             if baselines
         }
         for frame, places in blocks:
@@ -84,4 +104,5 @@ def replay(
             sequence = generator.permutation(cases) if shuffle else np.arange(cases)
             for each in (player, *rivals.values()):
                 each.play(block, sequence)
-    return player.finish(task.notes, {name: rival.finish([], {}) for name, rival in rivals.items()})
+    notes = task.notes + hidden_outcomes(task.problem, outcome_always_seen)
+    return player.finish(notes, {name: rival.finish([], {}) for name, rival in rivals.items()})

@@ -37,6 +37,7 @@ class Player:
         keep_log: bool = True,
         surcharge: float = 0.0,
         outcome_always_seen: bool = False,
+        scale: float = 1.0,
         progress: Progress | None = None,
     ) -> None:
         self._engine = Engine(problem, learner, checked_seed(seed))
@@ -48,6 +49,7 @@ class Player:
         self._rows = Rows()
         self._stretches: list[Totals] = []
         self._cases, self._surcharge, self._progress = cases, surcharge, progress
+        self._scale = scale
         longest = MOST_CELLS_PER_STRETCH // max(len(problem.columns), 10)
         self._stretch = max(1, min(cases // STRETCHES, longest))
 
@@ -87,6 +89,7 @@ class Player:
             notes=notes,
             baselines=baselines,
             stretches=self._stretches,
+            scale=self._scale,
             _decisions=history.decisions if history else None,
             relevance=Agent.resumed(engine, (), cases).relevance,
             _agent=lambda: Agent.resumed(engine, history.records() if history else (), cases),

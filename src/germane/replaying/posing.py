@@ -7,10 +7,13 @@ import polars as pl
 
 from germane.arguments import checked_list
 from germane.errors import InputError
+from germane.payoffs import Payoffs
 from germane.problem import MOST_ACTIONS, Action, Column, Problem, Source, Sources, checked_sources
+from germane.replaying import outcomes
 from germane.replaying.pricing import Prices, priced
 from germane.replaying.task import Task, classes_in, payoffs_in
 from germane.tables import Blocks, Reading, Table, giveaways
+from germane.tables.payoffs import PayoffSource
 from germane.tables.reading import names_in
 from germane.wording import counted, listed
 
@@ -19,9 +22,12 @@ RewardColumns: TypeAlias = Sequence[str] | Mapping[Action, str]
 _NO_SOURCE = {"id": "ids or free text (--kind changes that)", "empty": "empty"}
 
 
-def reading_for(reading: Reading | None, label: str | None, ignore: Iterable[str]) -> Reading:
-    """`reading`, with the label read as classes and nothing asked of the ignored columns."""
+def reading_for(
+    reading: Reading | None, label: str | None, ignore: Iterable[str], stake: str | None = None
+) -> Reading:
+    """`reading`, with the label as classes, the stake as numbers and the ignored left unread."""
     roles = dict.fromkeys(ignore, "id") | ({} if label is None else {str(label): "label"})
+    roles |= {} if stake is None else {str(stake): "number"}
     return (reading or Reading()).assuming(roles)
 
 
@@ -35,11 +41,15 @@ def pose(
     known: Iterable[str] = (),
     ignore: Iterable[str] = (),
     reward_range: tuple[float, float] | None = None,
+    payoffs: PayoffSource | None = None,
+    stake: str | None = None,
     decimal: str | None = None,
     **limits: Any,
 ) -> Task:
     """The task that `replay`'s arguments describe. `limits` go to `Problem` as they are."""
     table, cases, notes = blocks.table, blocks.rows, list(blocks.table.notes)
+    if payoffs is not None and (label is None or rewards is not None):
+        raise InputError("payoffs go with label=, the column of outcomes, and not with rewards=")
     if (label is None) == (rewards is None):
         raise InputError("give either label= (the right action) or rewards= (a column per action)")
     if not cases:
@@ -56,11 +66,18 @@ def pose(
         by_action = {action: table.numbers(column).name for action, column in rewards.items()}
         actions = list(by_action)
     reward_columns = tuple(by_action.values())
-    if reward_range is None:
+    terms: Payoffs | None = None
+    if payoffs is not None:
+        terms = outcomes.payoffs_for(payoffs, actions, decimal)
+        outcomes.outcome_places(terms, pl.Series(label, actions))
+        actions = list(terms)
+    elif reward_range is None:
         reward_range = _range(blocks, reward_columns)
 
     answers = {label, *reward_columns}
     free, ignored = _resolve(table, known), _resolve(table, ignore)
+    if stake is not None and (stake := table.numbers(stake).name) not in free:
+        free.append(stake)
     if sources is None:
         taken = answers | {*free, *ignored}
         offered = [name for name in table.frame.columns if name not in taken]
@@ -73,6 +90,8 @@ def pose(
         priced(checked_sources(sources), prices, table, decimal),
         free,
         reward_range=reward_range,
+        payoffs=terms,
+        stake=stake,
         **limits,
     )
     columns = tuple(_locate(table, column) for column in problem.columns)
@@ -83,14 +102,35 @@ def pose(
             f"The label is given away by {listed(telling)}. If that would not be known in time "
             "for the decision, leave it out with --ignore."
         )
-    low, high = problem.reward_limits
+    notes += outcomes.described(problem)
+    (low, high), scale = _sizes(blocks, problem, label)
     if dear := [source.name for source in problem.sources if source.price > high - low]:
-        remedy = " For prices in money, say what a mistake costs with --wrong-costs." * bool(label)
+        remedy = " For prices in money, say what a mistake costs with --wrong-costs."
+        remedy = remedy if label and not terms else ""
         notes.append(
             f"No decision can repay the price of {listed(dear)}: rewards run only from {low:,g} to "
             f"{high:,g}, in the prices' own unit.{remedy}"
         )
-    return Task(problem, columns, label, reward_columns, cases, notes)
+    return Task(problem, columns, label, reward_columns, cases, notes, (low, high), scale)
+
+
+def _sizes(
+    blocks: Blocks, problem: Problem, label: str | None
+) -> tuple[tuple[float, float], float]:
+    """Bounds on the rewards, and their usual size. Checks every stake, before any is played."""
+    if problem.payoffs is None or problem.stake is None or label is None:
+        low, high = problem.reward_limits
+        return (low, high), (high - low) / 2
+    largest, total, cases = 0.0, 0.0, 0
+    for frame, places in blocks.of([problem.stake, label]):
+        played = frame[label].is_not_null()
+        column = frame[problem.stake].filter(played)
+        stakes = outcomes.checked_stakes(problem, column, places[played.to_numpy()])
+        largest = float(stakes.max(initial=largest))
+        total += float(stakes.sum())
+        cases += len(stakes)
+    low, high = outcomes.staked_range(problem.payoffs, total / cases)
+    return problem.reward_range or outcomes.staked_range(problem.payoffs, largest), (high - low) / 2
 
 
 def _resolve(table: Table, names: Iterable[str]) -> list[str]:

@@ -60,6 +60,7 @@ class Run(Summary):
     notes: list[str] = field(repr=False)  # on how the table was read
     baselines: dict[str, "Run"] = field(repr=False)  # "nothing" and "everything", if asked for
     stretches: list[Totals] = field(repr=False)
+    scale: float = field(repr=False)  # the size to which figures are rounded
     _decisions: Callable[[], pl.DataFrame] | None = field(repr=False)
     _agent: Callable[[], Agent] = field(repr=False)
     # The same as `agent.relevance`, without the wait for the agent's log to be built.
@@ -81,7 +82,7 @@ class Run(Summary):
 
     @cached_property
     def decisions(self) -> pl.DataFrame:
-        """Per case: its `row` in the table, and its `reward` whether or not that was asked for."""
+        """Per case: its `row` in the table, and its `reward` and `outcome`, seen or not."""
         if self._decisions is None:
             raise InputError("this replay kept no per-case rows; run it with keep_log=True")
         return self._decisions()
@@ -102,12 +103,6 @@ class Run(Summary):
     def curve(self) -> list[tuple[int, float, float]]:
         """The cases, mean net and mean spend of each part of the course."""
         return [(part.cases, part.mean_net, part.mean_spend) for part in self.course]
-
-    @property
-    def scale(self) -> float:
-        """The size to which figures are rounded."""
-        low, high = self.problem.reward_limits
-        return (high - low) / 2
 
     @property
     def finding(self) -> list[str]:

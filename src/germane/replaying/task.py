@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,13 +10,15 @@ import polars as pl
 from germane.agent.inputs import Inputs, encoded
 from germane.errors import InputError, shown
 from germane.kernels.state import AnyArray
+from germane.learners import Learner
 from germane.problem import Column, Problem
+from germane.replaying.outcomes import outcome_places
 from germane.tables import Table
 
 
 @dataclass(frozen=True)
 class Block:
-    """Rows ready to play. Action a earns `payoffs[outcomes[row], a]`."""
+    """Rows ready to play. Action a earns `payoffs[outcomes[row], a]`, times any stake."""
 
     raw: pl.DataFrame  # the problem's columns, in its order
     values: Sequence[AnyArray]  # the same, encoded
@@ -35,6 +37,14 @@ class Task:
     reward_columns: tuple[str, ...]
     cases: int
     notes: list[str]
+    extent: tuple[float, float]  # holds every reward in the table, even if the problem is unbounded
+    scale: float  # the size to which figures are rounded
+
+    def problem_for(self, learner: Learner) -> Problem:
+        """The problem, with the table's own bounds if it has none and the learner needs them."""
+        if self.problem.reward_range is None and learner.needs_bounds:
+            return replace(self.problem, reward_range=self.extent)
+        return self.problem
 
     def block(self, frame: pl.DataFrame, places: AnyArray) -> Block:
         if self.label is not None and frame[self.label].has_nulls():
@@ -46,6 +56,10 @@ class Task:
             payoffs = payoffs_in(frame, self.reward_columns, places)
             _check_range(payoffs, self.reward_columns, self.problem, places)
             return Block(raw, values, np.arange(frame.height), payoffs.copy(order="C"), places)
+        if table := self.problem.payoffs:
+            outcomes = outcome_places(table, frame[self.label])
+            payoffs = np.array(list(table.by_action.values())).T.copy()
+            return Block(raw, values, outcomes.to_numpy(), payoffs, places)
         low, high = self.problem.reward_limits
         index = self.problem.action_index
         outcomes = classes_in(frame[self.label]).replace_strict(index, return_dtype=pl.Int64)

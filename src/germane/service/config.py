@@ -1,5 +1,6 @@
 """The problem file: TOML with the arguments of `Problem`, and optionally a learner and a seed."""
 
+import math
 import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import msgspec
 from germane import learners
 from germane.errors import FileError, InputError, unknown_name
 from germane.problem import Action, Level, Problem, Source
+from germane.tables import read_payoffs
 
 KEYS = {
     "actions": list[Action],
@@ -20,7 +22,9 @@ KEYS = {
     "reward_price": float,
     "retired": list[str],
     "wait": float,
-    "silence": float,
+    "silence": str | int | float,
+    "payoffs": dict[str, Any] | str,  # or the path of a table, from the problem file's folder
+    "stake": str,
     "learner": str,
     "settings": dict[str, Any],
     "seed": int,
@@ -41,18 +45,24 @@ class Config(NamedTuple):
 
 def read_config(path: Path) -> Config:
     try:
-        return _config(_checked(tomllib.loads(path.read_text("utf-8-sig")), KEYS))
+        return _config(_checked(tomllib.loads(path.read_text("utf-8-sig")), KEYS), path.parent)
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _config(given: dict[str, Any]) -> Config:
+def _config(given: dict[str, Any], folder: Path) -> Config:
     if "actions" not in given:
         raise InputError("the key 'actions' is missing")
     if isinstance(sources := given.get("sources"), dict):
         given["sources"] = [_source(name, terms) for name, terms in sources.items()]
+    if given.get("reward_range") == (-math.inf, math.inf):  # TOML has no null
+        given["reward_range"] = None
+    if isinstance(payoffs := given.get("payoffs"), str):
+        given["payoffs"] = read_payoffs(folder / payoffs, actions=given["actions"])
+    elif stray := KEYS.keys() & (payoffs or {}).keys() - set(given["actions"]):
+        raise InputError(f"payoffs.{min(stray)}: put it above [payoffs]")
     learner = None
     if "learner" in given or "settings" in given:
         learner = learners.named(given.pop("learner", "scout"), given.pop("settings", None))

@@ -6,6 +6,7 @@ A file goes through `formats` (bytes to cells), `layout` (which rows are data) a
 
 from germane.tables.blocks import Blocks, read_blocks
 from germane.tables.giveaways import giveaways
+from germane.tables.payoffs import read_payoffs
 from germane.tables.prices import read_prices
 from germane.tables.reading import Reading
 from germane.tables.table import Table, TableSource, read_table
@@ -17,6 +18,7 @@ __all__ = [
     "TableSource",
     "giveaways",
     "read_blocks",
+    "read_payoffs",
     "read_prices",
     "read_table",
 ]

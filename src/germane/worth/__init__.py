@@ -42,6 +42,7 @@ def worth(problem: Problem, records: Iterable[Record]) -> pl.DataFrame:
     appraisal = Appraisal(sample) if np.isfinite(sample.rewards).any() else None
     names = list(problem.source_index)
     low, high = sample.reward_range
+    stake = float(sample.stakes.mean())
     rows = []
     for number, source in enumerate(problem.sources):
         bought = int(sample.times_bought[number])
@@ -51,7 +52,7 @@ def worth(problem: Problem, records: Iterable[Record]) -> pl.DataFrame:
             linked = [[names[other] for other in sorted(group)] for group in (alike, steered)]
             rows.append((*row, *gain, _verdict(gain, source.price), bought, *linked))
         else:
-            rows.append((*row, None, 0.0, high - low, "undecided", bought, [], []))
+            rows.append((*row, None, 0.0, (high - low) * stake, "undecided", bought, [], []))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 

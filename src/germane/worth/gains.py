@@ -42,8 +42,9 @@ class Gains:
         blind = self._guess(rows, scores, gone | lost, steered)
         informed, blind = self._choices(rows, informed), self._choices(rows, blind)
         # Each draw with its own best actions, then with those of the likeliest weights.
-        best = _earned(scores, informed) - _earned(scores, blind)
-        fixed = _earned(scores, informed[:, :1]) - _earned(scores, blind[:, :1])
+        stakes = self._relative_stakes(rows)
+        best = stakes * (_earned(scores, informed) - _earned(scores, blind))
+        fixed = stakes * (_earned(scores, informed[:, :1]) - _earned(scores, blind[:, :1]))
         gain = fixed[:, 0].mean()
         unsure = fixed[:, 0].var() / len(rows) + (MISFIT * gain) ** 2
         fixed, best = fixed.mean(axis=0), best.mean(axis=0)
@@ -64,8 +65,15 @@ class Gains:
                 draws = Effect(self.model, column).draws(FAINT_DRAWS, self._generator)
                 scores = scores + shapes.astype(np.float32) @ draws.astype(np.float32)
         informed, blind = self._choices(rows, scores), self._choices(rows, base)
-        gains = (_earned(scores, informed) - _earned(scores, blind)).mean(axis=0)
+        by_case = _earned(scores, informed) - _earned(scores, blind)
+        gains = (self._relative_stakes(rows) * by_case).mean(axis=0)
         return self._scaled(source, rows, Gain(*np.quantile(gains, [0.5, 0.025, 0.975])))
+
+    def _relative_stakes(self, rows: AnyArray) -> AnyArray:
+        """[case, 1]: how much each case counts, with a mean of 1."""
+        stakes = self.sample.stakes[rows, None]
+        relative: AnyArray = (stakes / (stakes.mean() or 1)).astype(np.float32)
+        return relative
 
     def _rows(self, source: int, draws: int, most: int) -> AnyArray:
         affordable = MOST_SCORES // (draws * len(self.model.rows))
@@ -121,7 +129,8 @@ class Gains:
         # being missed, the likelier that it changes the decision.
         unseen = min(1 + 8 * shortfall, 3) / rewarded
         high = min(max(gain.high, min(unseen, shortfall)), 1)
-        return Gain(*(max(float(x), 0.0) * self.model.span for x in (gain.gain, gain.low, high)))
+        unit = self.model.span * float(self.sample.stakes[self.sample.bought_for[source]].mean())
+        return Gain(*(max(float(x), 0.0) * unit for x in (gain.gain, gain.low, high)))
 
 
 def _earned(scores: AnyArray, choices: AnyArray) -> AnyArray:

@@ -24,6 +24,7 @@ RARE_ACTION = 0.1
 NUMBER_CELLS = 256
 FEW_NUMBERS = 12  # up to this many distinct numbers may be codes for categories
 MOST_LEVELS = 100
+FIXED_SHARE = 0.1  # of the cases with an outcome, that stand for an action with a fixed payoff
 
 
 @dataclass(eq=False)
@@ -77,6 +78,11 @@ class Sample:
         self.cases = len(chosen)
         self.actions = np.array([problem.action_index[r.action] for r in chosen])  # type: ignore[index]
         self.rewards = np.array([record.reward for record in chosen], np.float64)  # NaN if unseen
+        self.stakes = np.array([problem.stake_in(record.known) for record in chosen])
+        self._use_other_actions()
+        if problem.payoffs and problem.stake:  # a stake changes the gain, but not the best action
+            per_unit = self.rewards / np.where(self.stakes > 0, self.stakes, np.nan)
+            self.rewards = np.clip(per_unit, problem.payoffs.least, problem.payoffs.most)
         if problem.silence is not None:
             # Until the deadline only rewards that beat it have come, and those are no fair sample.
             now = time.time()
@@ -85,7 +91,9 @@ class Sample:
 
     @property
     def reward_range(self) -> tuple[float, float]:
-        """The problem's or, where it has none, that of the rewards seen, widened to (0, 1)."""
+        """Of `rewards`, which are per unit of stake. With no bounds, those seen, and (0, 1)."""
+        if (payoffs := self.problem.payoffs) and self.problem.stake:
+            return payoffs.least, payoffs.most
         seen = self.rewards[~np.isnan(self.rewards)]
         return self.problem.reward_range or (seen.min(initial=0.0), seen.max(initial=1.0))
 
@@ -120,6 +128,29 @@ class Sample:
                 barred[row] = True
                 barred[row, [index[action] for action in record.allowed]] = False
         return barred
+
+    def _use_other_actions(self) -> None:
+        """Let a case that shows several actions' rewards stand for one of them, drawn by lot.
+
+        An agent that hears them all need not explore, so its own actions would cover too little.
+        """
+        problem = self.problem
+        fixed = list(problem.payoffs.fixed) if problem.payoffs else []
+        varying = [action for action in problem.actions if action not in fixed]
+        lots = np.random.default_rng(1).random((self.cases, 2)).tolist()
+        for row, (record, (kind, which)) in enumerate(zip(self._records, lots, strict=True)):
+            if kind > 0.5 and record.action not in fixed:
+                continue
+            if record.outcome is not None:
+                among = fixed if fixed and kind < FIXED_SHARE else varying
+                action = among[int(which * len(among))]
+                reward = problem.payoff(action, record.outcome, record.known)
+            elif record.rewards:
+                action, reward = record.rewards[int(which * len(record.rewards))]
+            else:
+                continue
+            self.actions[row] = problem.action_index[action]
+            self.rewards[row] = reward
 
     def _read_purchases(self) -> None:
         problem, records = self.problem, self._records
