@@ -105,7 +105,7 @@ def test_an_outcome_means_the_same_however_it_is_typed():
 def test_a_payoff_table_as_people_save_it(name, text, tmp_path):
     (tmp_path / name).write_bytes(text.encode())
 
-    assert problem(payoffs=read_payoffs(tmp_path / name)) == problem()
+    assert problem(payoffs=read_payoffs(tmp_path / name, outcomes=["repaid"])) == problem()
 
 
 @pytest.mark.parametrize("form", ["frame", "parquet", "xlsx"])
@@ -130,7 +130,7 @@ def test_a_payoff_table_with_typed_cells(form, tmp_path):
         ("action,0,1\npass,1,\nblock,0,0\n", "row 2.*'pass' for '1'.*empty"),
         ("action,0,1\npass,1,lots\nblock,0,0\n", "row 2.*'pass' for '1'.*'lots'"),
         ("action,0,1\npass,1,-9\nblock,0,0\npass,1,-8\n", "'pass' for '1' is both -9 and -8"),
-        ("action,0,1\npass,1.500,-9\nblock,0,0\n", "--decimal"),
+        ("action\t0\t1\npass\t1.500\t-9\nblock\t0\t0\n", "--decimal"),
         ("action,0,1\npass,1,-9\n", "at least two actions"),
         ("action,outcome,cost\npass,0,0\npass,1,-9\nblock,,-1\n", "all negative"),
     ],
