@@ -98,6 +98,8 @@ def test_an_outcome_means_the_same_however_it_is_typed():
         ("p.csv", "cost,repaid,default\napprove,-0.25,0.5\ndecline,0,0\n"),
         ("p.csv", "action,outcome,payoff\napprove,repaid,.25\napprove,default,-.5\ndecline,,0\n"),
         ("p.csv", "Loss,Outcome,Decision\n-.25,repaid,approve\n.5,default,approve\n0,any,decline"),
+        ("p.csv", "default,action,repaid,Notes\n-0.5,approve,0.25,checked\n0,decline,0,\n"),
+        ("p.csv", "action,outcome,$\napprove,repaid,.25\nAPPROVE ,default,-.5\ndecline,*,0\n"),
         ("p.json", json.dumps(PAYOFFS)),
         ("p.toml", "[payoffs]\napprove = { repaid = 0.25, default = -0.5 }\ndecline = 0\n"),
     ],
@@ -106,6 +108,14 @@ def test_a_payoff_table_as_people_save_it(name, text, tmp_path):
     (tmp_path / name).write_bytes(text.encode())
 
     assert problem(payoffs=read_payoffs(tmp_path / name, outcomes=["repaid"])) == problem()
+
+
+def test_numbered_actions_and_outcomes_stay_numbers(tmp_path):
+    (tmp_path / "p.csv").write_text("action,0.0,1.0\n0.0,2,-9\n1.0,-1,0\n")
+
+    run = germane.replay(pl.DataFrame({"y": [0, 1]}), "y", payoffs=tmp_path / "p.csv")
+
+    assert run.problem.payoffs == {0: {0: 2, 1: -9}, 1: {0: -1, 1: 0}}
 
 
 @pytest.mark.parametrize("form", ["frame", "parquet", "xlsx"])
@@ -130,7 +140,7 @@ def test_a_payoff_table_with_typed_cells(form, tmp_path):
         ("action,0,1\npass,1,\nblock,0,0\n", "row 2.*'pass' for '1'.*empty"),
         ("action,0,1\npass,1,lots\nblock,0,0\n", "row 2.*'pass' for '1'.*'lots'"),
         ("action,0,1\npass,1,-9\nblock,0,0\npass,1,-8\n", "'pass' for '1' is both -9 and -8"),
-        ("action\t0\t1\npass\t1.500\t-9\nblock\t0\t0\n", "--decimal"),
+        ("action;0;1\npass;1.500;-9\nblock;0;0\n", "--decimal"),
         ("action,0,1\npass,1,-9\n", "at least two actions"),
         ("action,outcome,cost\npass,0,0\npass,1,-9\nblock,,-1\n", "all negative"),
     ],

@@ -26,6 +26,7 @@ _ACTION = r"(action|decision|choice|treatment|prediction|predicted|aktion|entsch
 _OUTCOME = r"(outcome|result|label|class|truth|actual|state|status|ergebnis)(e?s)?"
 _COST = r"(cost|loss|penalty|kosten|verlust)(e?s)?"
 _ANY_OUTCOME = ("", "*", "any", "all")
+_REMARK = r"(note|remark|comment|description|explanation|reason|source|bemerkung)(s|en)?"
 _SHAPES = "a row for each action and a column for each outcome, under a header that names them"
 
 
@@ -71,8 +72,7 @@ def read_payoffs(
                 cells = joined(read_cells(path, replace(reading, header=0), origin))
             header, *body = _grid(cells, origin)
         headings = [folded(cell) for cell in header.cells]
-        is_long = len(headings) == 3 and _place(_ACTION, headings) and _place(_OUTCOME, headings)
-        if is_long:
+        if _place(_ACTION, headings) and _place(_OUTCOME, headings):
             return _table(_pairs(headings, body), _is_cost(headings), reading, origin)
         cells_across = _crossed(header, body, _names(actions), _names(outcomes))
         return _table(cells_across, _is_cost(headings[:1]), reading, origin)
@@ -82,8 +82,14 @@ def read_payoffs(
 
 def plain_name(name: object) -> str:
     """A name without the differences that a reader overlooks, such as 1.0 for 1."""
-    text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded(str(name)))
+    text = _whole(folded(str(name)))
     return {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(text, text)
+
+
+def _whole(text: str) -> str:
+    """A whole number without the decimals that a spreadsheet gave it. Other text as it is."""
+    number = re.fullmatch(r"(0|-?[1-9]\d*)([.,]0+)?(e\+0+)?", folded(text))
+    return number[1] if number else text
 
 
 def _names(names: Iterable[Any]) -> set[str]:
@@ -103,15 +109,17 @@ def _nested(path: Path, suffix: str) -> PayoffTable | None:
 
 
 def _grid(cells: pl.DataFrame, origin: Origin) -> list[_Row]:
-    """The header and the rows below it as text, without empty columns or row numbers."""
+    """The header and the rows below it as text, with the names first and only columns that count."""
     names = cells.drop(ROW).columns
     texts = cells.drop(ROW).cast(pl.String).fill_null("").rows()
     rows = [_Row(n, list(map(tidy, row))) for n, row in zip(cells[ROW], texts, strict=True)]
     if not origin.unnamed >= set(names):  # the format has its own place for the header
         rows.insert(0, _Row(0, ["" if name in origin.unnamed else name for name in names]))
     columns = [column for column in zip(*(row.cells for row in rows), strict=True) if any(column)]
+    columns = [column for column in columns if not re.fullmatch(_REMARK, folded(column[0]))]
     if len(columns) > 3 and _numbers_rows(columns[0]) and _has_words(columns[1][1:]):
         del columns[0]
+    columns.sort(key=lambda column: not re.fullmatch(f"{_ACTION}|{_OUTCOME}", folded(column[0])))
     if len(rows) < 3 or len(columns) < 3:
         raise FileError(f"it needs at least two actions and two outcomes: {_SHAPES}")
     return [_Row(row.number, [column[n] for column in columns]) for n, row in enumerate(rows)]
@@ -136,7 +144,12 @@ def _is_cost(headings: list[str]) -> bool:
 
 def _pairs(headings: list[str], body: list[_Row]) -> list[_Cell]:
     action, outcome = _place(_ACTION, headings)[0], _place(_OUTCOME, headings)[0]
-    [amount] = {0, 1, 2} - {action, outcome}
+    others = [place for place in range(len(headings)) if place not in (action, outcome)]
+    if len(others) > 1:
+        raise FileError(
+            f"it needs one column of amounts, not {shown([headings[p] for p in others])}"
+        )
+    [amount] = others
     return [
         _Cell(
             number,
@@ -184,13 +197,16 @@ def _table(cells: list[_Cell], costs: bool, reading: Reading, origin: Origin) ->
     if costs and max(amounts) <= 0:
         raise FileError("its costs are all negative: head them 'payoff', or drop the signs")
     table: dict[str, dict[str | None, float]] = {}
-    for (row, action, outcome, _), written in zip(cells, amounts, strict=True):
-        if not action or outcome == "":
-            raise FileError(f"row {row} has no name")
+    spellings: dict[str, str] = {}  # the first of each name
+    for cell, written in zip(cells, amounts, strict=True):
+        if not cell.action or cell.outcome == "":
+            raise FileError(f"row {cell.row} does not name its action or its outcome")
+        action = spellings.setdefault(f"action {folded(cell.action)}", _whole(cell.action))
+        outcome = cell.outcome and spellings.setdefault(folded(cell.outcome), _whole(cell.outcome))
         amount = 0.0 - written if costs else written
         if (first := table.setdefault(action, {}).setdefault(outcome, amount)) != amount:
             raise FileError(f"{_about(action, outcome)} is both {first:g} and {amount:g}")
-    outcomes = dict.fromkeys(cell.outcome for cell in cells if cell.outcome is not None)
+    outcomes = dict.fromkeys(name for row in table.values() for name in row if name is not None)
     return {
         action: {name: row.get(name, row[None]) for name in outcomes} if None in row else row
         for action, row in table.items()
