@@ -25,6 +25,7 @@ PayoffSource: TypeAlias = PayoffTable | TableSource
 _ACTION = r"(action|decision|choice|treatment|prediction|predicted|aktion|entscheidung)s?"
 _OUTCOME = r"(outcome|result|label|class|truth|actual|state|status|ergebnis)(e?s)?"
 _COST = r"(cost|loss|penalty|kosten|verlust)(e?s)?"
+_GAIN = r"profit|gain|payoff|reward|benefit|earn|\bnet\b|gewinn"
 _ANY_OUTCOME = ("", "*", "any", "all")
 _REMARK = r"(note|remark|comment|description|explanation|reason|source|bemerkung)(s|en)?"
 _SHAPES = "a row for each action and a column for each outcome, under a header that names them"
@@ -109,7 +110,9 @@ def _nested(path: Path, suffix: str) -> PayoffTable | None:
 
 
 def _grid(cells: pl.DataFrame, origin: Origin) -> list[_Row]:
-    """The header and the rows below it as text, with the names first and only columns that count."""
+    """The header and the rows below it as text: the names first, and no idle column."""
+    if bare := re.search(r"below the table: ('[\w-]+')", " ".join(origin.notes)):
+        raise FileError(f"{bare[1]} has no amounts; write 0 for none")  # it passed for a footnote
     names = cells.drop(ROW).columns
     texts = cells.drop(ROW).cast(pl.String).fill_null("").rows()
     rows = [_Row(n, list(map(tidy, row))) for n, row in zip(cells[ROW], texts, strict=True)]
@@ -139,7 +142,9 @@ def _place(pattern: str, headings: list[str]) -> list[int]:
 
 
 def _is_cost(headings: list[str]) -> bool:
-    return bool(_place(rf"(.*[\W_])?{_COST}([\W_].*)?", headings))
+    """Whether the amounts are headed as costs, which "profit or loss" is not."""
+    costs = _place(rf"(.*[\W_])?{_COST}([\W_].*)?", headings)
+    return any(not re.search(_GAIN, headings[place]) for place in costs)
 
 
 def _pairs(headings: list[str], body: list[_Row]) -> list[_Cell]:
