@@ -32,7 +32,7 @@ from cluster import free_port, running_cluster
 from msgspec.structs import replace
 
 import germane
-import germane.store.agent
+import germane.store.storage
 from germane.agent.engine import Engine
 from germane.service.config import Config
 from germane.service.server import serve
@@ -217,7 +217,7 @@ def fill_the_disk(store: str, for_real: bool) -> Promises:
 def audit(store: str, promises: Promises) -> dict[str, int]:
     """How often each promise was broken."""
     with germane.open(store) as agent:
-        recovered, filed, _ = agent._view()
+        recovered, filed, _ = agent.snapshot()
     records = {record.id: record for record in filed}
     journaled = {
         r.id: r for entry, _ in Journal(database_at(store)).entries(0) for r in entry.records
@@ -268,7 +268,7 @@ def main() -> None:
     ):
         parser.error(f"--folder must be on a file system of at most {SMALL_DISK:,} bytes")
     # Snapshots come far more often than usual, so that kills fall in them too.
-    germane.store.agent.SNAPSHOT_AFTER, germane.store.agent.SNAPSHOTS_APART = 200_000, 0
+    germane.store.storage.SNAPSHOT_AFTER, germane.store.storage.SNAPSHOTS_APART = 200_000, 0
     germane.Agent(PROBLEM).ask()  # compile once, before forking
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(running_cluster()) if options.trial == "replicas" else None

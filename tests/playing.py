@@ -57,9 +57,9 @@ def play(agent, cases, delay=0):
 
 def without_forecasts(agent):
     """An agent's records, less the one thing that a replay does not work out."""
-    return [replace(record, expected=b"") for record in agent._records.values()]
+    return [replace(record, expected=b"") for record in agent.storage.records()]
 
 
 def knowledge(agent):
     """The model's arrays as bytes, to compare exactly."""
-    return {name: array.tobytes() for name, array in agent._engine.model.arrays().items()}
+    return {name: array.tobytes() for name, array in agent.storage.engine.model.arrays().items()}

@@ -27,7 +27,7 @@ def witness(monkeypatch):
 
 
 def heard(agent):
-    return agent._engine.model.heard()
+    return agent.storage.engine.model.heard()
 
 
 def mixed_feedback(agent, rows=60):
@@ -171,7 +171,7 @@ def test_a_refold_makes_the_very_same_calls(witness, payoffs, tmp_path, monkeypa
 
     assert len(heard(ours)) > 60
     assert heard(relearned) == heard(ours)
-    assert relearned._records == ours._records
+    assert relearned.storage.records() == ours.storage.records()
 
 
 @pytest.mark.parametrize(
@@ -295,7 +295,10 @@ def test_silence_may_mean_an_outcome_but_not_for_an_action_that_shows_none(
         ours.tell("decline", outcome="default")
     assert ours.log().select("reward", "outcome").rows() == [(200, "repaid"), (0, None)]
     assert heard(ours)[1:] == [("learn", 0, 800, 200), ("observe", 0, 800, REPAID, 200, 0)]
-    assert (ours._engine.case.silent_outcome, math.isnan(ours._engine.case.silence)) == (1, True)
+    assert (
+        ours.storage.engine.case.silent_outcome,
+        math.isnan(ours.storage.engine.case.silence),
+    ) == (1, True)
 
 
 @every_learner

@@ -1,7 +1,6 @@
 """The rules that every learner keeps, whichever way it is driven."""
 
 import contextlib
-import copy
 import math
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from playing import (
 from polars.testing import assert_frame_equal
 
 import germane
+from germane.agent import relearning
 from germane.errors import UnsupportedError
 
 CASE = {"signal": 0.5, "town": "Leeds", "noise": 3.0, "flag": True}
@@ -197,11 +197,11 @@ def test_asking_and_answering_is_deciding(learner):
     for values, label in cases():
         step = ours.ask()
         while step.action is None:
-            ours._engine.set_aside()  # as if other cases had come between
+            ours.storage.engine.compile()  # as if other cases had come between
             step = ours.answer(step.id, {name: values[name] for name in reversed(step.sources)})
         steps.append(step)
         if step.wants_reward:
-            ours._engine.set_aside()
+            ours.storage.engine.compile()
             ours.tell(step.id, float(step.action == label))
 
     assert steps == play(agent(learner), cases())
@@ -210,7 +210,7 @@ def test_asking_and_answering_is_deciding(learner):
 @pytest.mark.parametrize("experience", [0, 12, 200])
 def test_probabilities_are_frequencies(learner, experience):
     play(ours := agent(learner), cases(experience))
-    engine, draws = ours._engine, 600
+    engine, draws = ours.storage.engine, 600
     steps = [
         germane.Agent.resumed(engine.changed(engine.problem), (), number).decide(CASE)
         for number in range(draws)
@@ -254,7 +254,7 @@ def test_reports_change_nothing(learner):
 
     ours.log()
     relevance = ours.relevance()
-    expected = ours._engine.expected_rewards(ours._records["auto-150"])
+    expected = ours.storage.engine.expected_rewards(ours.storage.get("auto-150"))
 
     assert knowledge(ours) == before
     assert relevance.columns == ["action", "source", "relevance"]
@@ -269,7 +269,7 @@ def test_replay_is_the_same_run_as_one_by_one(learner, delay):
 
     run = replayed(learner, delay=delay, seed=3)
 
-    assert list(run.agent._records.values()) == without_forecasts(ours)
+    assert list(run.agent.storage.records()) == without_forecasts(ours)
     assert knowledge(run.agent) == knowledge(ours)
 
 
@@ -277,7 +277,7 @@ def test_the_model_is_a_fold_over_the_log(learner):
     play(ours := agent(learner), cases(), delay=20)
 
     rebuilt = agent(learner)
-    rebuilt._engine.relearn(map(copy.copy, ours._records.values()))
+    relearning.replay(rebuilt.storage.engine, ours.storage.records())
 
     assert knowledge(rebuilt) == knowledge(ours)
 
@@ -306,7 +306,7 @@ def test_threads_may_share_an_agent(learner):
         runs = list(pool.map(work, range(4)))
 
     rebuilt = agent(learner)
-    rebuilt._engine.relearn(map(copy.copy, ours._records.values()))
+    relearning.replay(rebuilt.storage.engine, ours.storage.records())
     assert len({run[0] for run in runs}) == 1
     assert len(ours.log()) == 1 + 4 * 300
     assert knowledge(rebuilt) == knowledge(ours)

@@ -23,7 +23,7 @@ def clock(monkeypatch):
 def start(request, tmp_path, monkeypatch):
     if request.param == "in memory":
         return lambda **changes: agent("scout", **changes)
-    monkeypatch.setattr("germane.store.agent.FILE_AFTER_CASES", 8)
+    monkeypatch.setattr("germane.store.storage.FILE_AFTER_CASES", 8)
     return lambda **changes: germane.open(tmp_path / "agent.db", problem(**changes))
 
 
@@ -100,7 +100,7 @@ def test_the_wait_starts_at_the_action(start, clock):
 
 
 def test_a_backlog_is_settled_a_part_at_a_time(start, clock, monkeypatch):
-    monkeypatch.setattr("germane.agent.casework.EXPIRED_AT_ONCE", 10)
+    monkeypatch.setattr("germane.agent.telling.EXPIRED_AT_ONCE", 10)
     ours = start(wait=60, silence=0.0)
     last = [ours.decide(CASE) for _ in range(35)][-1]
     clock[0] += 61

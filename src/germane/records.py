@@ -3,9 +3,10 @@
 import math
 import struct
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from germane.payoffs import Action, Outcome
 
@@ -18,11 +19,24 @@ class Feedback(NamedTuple):
     rewards: tuple[tuple[Action, float], ...] = ()  # of other actions, in the problem's order
 
 
+class Correction(NamedTuple):
+    """A fact: all of a case's feedback is replaced."""
+
+    tick: int
+    retracted: Feedback
+    feedback: Feedback
+
+
+Fact: TypeAlias = Feedback | Correction | None  # None is the decision
+
+
 class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """All that is known of one case. Its fields hold immutable values, so a shallow copy is safe.
 
     A learner's state is a fold over facts, in the order of their ticks: the decision, the reward,
     and the outcome or the other actions' rewards. The last two are one fact if told together.
+    Corrections may follow, and an erasure.
+
     Files hold the fields by position, so add new ones at the end.
     """
 
@@ -51,22 +65,93 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     outcome: Outcome | None = None
     rewards: tuple[tuple[Action, float], ...] = ()  # told for actions not taken
     observed_at: int | None = None  # the tick of `outcome` or `rewards`
+    corrections: tuple[Correction, ...] = ()  # the fields above hold the latest feedback
+    forgotten_at: int | None = None
 
     @property
     def due(self) -> float | None:
         """The deadline, while a reward is wanted and has not come."""
-        return self.deadline if self.reward is None and self.wants_reward else None
+        is_awaited = self.reward is None and self.wants_reward and self.forgotten_at is None
+        return self.deadline if is_awaited else None
 
-    def facts(self) -> Iterator[tuple[int, Feedback | None]]:
-        """Each fact's tick, with its feedback, or None for the decision."""
+    @property
+    def forgotten(self) -> bool:
+        return self.forgotten_at is not None
+
+    @property
+    def feedback(self) -> Feedback:
+        """All that the case has been told, as it now stands."""
+        return Feedback(self.reward, self.outcome, self.rewards)
+
+    def add_purchase(
+        self, sources: tuple[str, ...], values: tuple[Any, ...], prices: tuple[float, ...]
+    ) -> None:
+        self.bought += sources
+        self.values += values
+        for price in filter(None, prices):  # one by one, so the sum is `Case.want`'s to the bit
+            self.spent += price
+
+    def add_feedback(self, tick: int, feedback: Feedback) -> None:
+        """Record feedback, all of which is new."""
+        if feedback.reward is not None:
+            self.reward = feedback.reward
+            self.rewarded_at = tick
+        if feedback.outcome is not None or feedback.rewards:
+            self.outcome = feedback.outcome
+            self.rewards = feedback.rewards
+            self.observed_at = tick
+
+    def add_correction(self, tick: int, feedback: Feedback) -> Correction:
+        correction = Correction(tick, self.feedback, feedback)
+        self.corrections += (correction,)
+        self.reward, self.outcome, self.rewards = feedback
+        return correction
+
+    def erased(self, tick: int) -> Self:
+        """The record without its values, and without the expectations drawn from them."""
+        blanks = (None,) * len(self.bought)
+        return replace(
+            self, known=(), values=blanks, asked=(), quoted=(), expected=b"", forgotten_at=tick
+        )
+
+    def ticks(self) -> set[int]:
+        """The places of its facts on the model's clock."""
+        ticks = {self.decided_at, self.rewarded_at, self.observed_at, self.forgotten_at}
+        if self.corrections:
+            ticks.update(correction.tick for correction in self.corrections)
+        ticks.discard(None)
+        return ticks  # type: ignore[return-value]
+
+    def facts(self) -> Iterator[tuple[int, Fact]]:
+        """Each fact with its tick, as it was first applied. An erasure cannot be applied again."""
         if self.decided_at is not None:
             yield self.decided_at, None
+        first = self.corrections[0].retracted if self.corrections else self.feedback
         together = self.rewarded_at == self.observed_at
         if self.rewarded_at is not None and not together:
-            yield self.rewarded_at, Feedback(self.reward)
+            yield self.rewarded_at, Feedback(first.reward)
         if self.observed_at is not None:
-            reward = self.reward if together else None
-            yield self.observed_at, Feedback(reward, self.outcome, self.rewards)
+            yield self.observed_at, first if together else first._replace(reward=None)
+        for correction in self.corrections:
+            yield correction.tick, correction
+
+    def amended(self, until: float) -> Self:
+        """The record as if its corrections before the tick `until` had been told at the start."""
+        if not self.corrections:
+            return self
+        made = [correction.feedback for correction in self.corrections if correction.tick < until]
+        reward, outcome, rewards = made[-1] if made else self.corrections[0].retracted
+        rewarded_at = self.observed_at if self.rewarded_at is None else self.rewarded_at
+        observed_at = rewarded_at if self.observed_at is None else self.observed_at
+        return replace(
+            self,
+            reward=reward,
+            outcome=outcome,
+            rewards=rewards,
+            rewarded_at=None if reward is None else rewarded_at,
+            observed_at=None if outcome is None and not rewards else observed_at,
+            corrections=(),
+        )
 
     def step(self, actions: tuple[Action, ...]) -> "Step":
         """The caller's view. `actions` are the problem's, to which some may have been added."""

@@ -133,9 +133,9 @@ def test_a_takers_probability_is_checked(options):
 def test_an_explanation_is_what_the_agent_expected_then_and_changes_nothing(learner):
     agent, cases = playing.agent(learner), playing.cases(160)
     playing.play(agent, cases[:100], delay=3)
-    engine = agent._view()[0]
+    engine = agent.snapshot()[0]
     step = agent.decide(cases[100][0], id="A")
-    then = engine.expected_rewards(agent._records["A"]).copy()
+    then = engine.expected_rewards(agent.storage.get("A")).copy()
     agent.tell("A", 0.0)
     playing.play(agent, cases[101:])
     before = playing.knowledge(agent), agent.log()

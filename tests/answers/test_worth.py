@@ -176,7 +176,7 @@ def test_a_long_log_is_thinned_without_bias(monkeypatch):
 def test_a_source_is_worth_nothing_where_only_one_action_is_allowed():
     agent = germane.Agent(germane.Problem(["a", "b"], {"x": 0.0}))
     for x in normals(1, 1500)[0]:
-        only = "ab"[len(agent._records) % 2]
+        only = "ab"[len(agent.storage.records()) % 2]
         agent.tell(agent.decide({"x": x}, allowed=[only]).id, float((only == "a") == (x > 0)))
 
     assert agent.worth()["high"].item() < 0.01

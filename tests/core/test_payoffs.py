@@ -173,7 +173,7 @@ def test_a_replay_is_the_same_run_as_one_by_one(learner, delay, always):
         delay=delay,
     )
 
-    assert list(run.agent._records.values()) == without_forecasts(ours)
+    assert run.agent.storage.records() == without_forecasts(ours)
     assert knowledge(run.agent) == knowledge(ours)
     assert_frame_equal(run.agent.log(), ours.log())
 

@@ -71,7 +71,7 @@ def test_endless_categories_take_bounded_room():
     for number in range(100):
         agent.tell(agent.decide(dict.fromkeys(names, f"case {number}")).id, 1.0)
 
-    assert agent._engine.model.ridge.features == 1 + 256
+    assert agent.storage.engine.model.ridge.features == 1 + 256
 
 
 def test_a_model_too_large_is_refused():

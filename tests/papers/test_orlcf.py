@@ -130,7 +130,9 @@ def test_a_reward_that_was_not_asked_for_teaches_nothing():
     agent.tell(step.id, 1.0)
 
     assert not step.wants_reward
-    assert agent._engine.model.cells.counts.sum() == agent._engine.model.pulls.sum() == 0
+    assert (
+        agent.storage.engine.model.cells.counts.sum() == agent.storage.engine.model.pulls.sum() == 0
+    )
 
 
 @pytest.mark.parametrize("seed", [11, 12])
@@ -165,7 +167,7 @@ def test_it_foretells_how_long_it_will_explore(learner):
 
 
 def test_retired_cells_are_freed():
-    model = synthetic.lipschitz(types=6).play(ORLCF(rho=2), 20_000).run.agent._engine.model
+    model = synthetic.lipschitz(types=6).play(ORLCF(rho=2), 20_000).run.agent.storage.engine.model
     widths = np.count_nonzero(model.partition.halves[1 : model.partition.size] == 0) / 6
 
     assert len(model.cells.keys) < 2 * 15 * widths**2

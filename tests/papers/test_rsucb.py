@@ -163,7 +163,7 @@ def test_unique_values_take_no_more_room_than_a_few():
     for number in range(2000):
         agent.tell(agent.decide({"id": f"case {number}"}).id, number % 2)
 
-    assert agent._engine.model.cells.size < 40
+    assert agent.storage.engine.model.cells.size < 40
 
 
 def test_what_it_cannot_do_is_refused():

@@ -210,7 +210,7 @@ def test_long_runs_of_one_case_leave_it_finite_and_no_larger(rng):
 
     short, long = (replay(t, "label", keep_log=False) for t in (table.gather_every(99), table))
 
-    before, after = (run.agent._engine.model.arrays() for run in (short, long))
+    before, after = (run.agent.storage.engine.model.arrays() for run in (short, long))
     assert all(np.isfinite(array).all() for array in after.values())
     assert [a.shape for a in after.values()] == [a.shape for a in before.values()]
     assert long.mean_reward > 0.97

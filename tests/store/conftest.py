@@ -26,7 +26,7 @@ def store(request, path):
 @pytest.fixture
 def hasty(monkeypatch):
     """File cases and take snapshots every few calls, so that short tests meet both."""
-    monkeypatch.setattr("germane.store.agent.FILE_AFTER_CASES", 5)
-    monkeypatch.setattr("germane.store.agent.FILE_AFTER_BATCHES", 1)
-    monkeypatch.setattr("germane.store.agent.SNAPSHOT_AFTER", 5_000)
-    monkeypatch.setattr("germane.store.agent.SNAPSHOTS_APART", 0)
+    monkeypatch.setattr("germane.store.storage.FILE_AFTER_CASES", 5)
+    monkeypatch.setattr("germane.store.storage.FILE_AFTER_BATCHES", 1)
+    monkeypatch.setattr("germane.store.storage.SNAPSHOT_AFTER", 5_000)
+    monkeypatch.setattr("germane.store.storage.SNAPSHOTS_APART", 0)

@@ -11,6 +11,7 @@ from playing import agent, cases, knowledge, play, problem
 from polars.testing import assert_frame_equal
 
 import germane
+from germane.agent import relearning
 from germane.errors import FileError
 from germane.store import backup, export
 
@@ -30,7 +31,7 @@ def test_a_backup_of_a_busy_store_is_one_moment_of_it(store, tmp_path):
 
     for copy in map(germane.open, copies):
         rebuilt, columns = agent(None), ["id", "action", "probability"]
-        rebuilt._engine.relearn(copy._view()[1])
+        relearning.replay(rebuilt.storage.engine, copy.snapshot()[1])
         assert knowledge(copy) == knowledge(rebuilt)
         assert_frame_equal(copy.log()[columns], ours.log()[columns].head(copy.log().height))
     assert stat.S_IMODE(copies[0].stat().st_mode) == 0o600

@@ -29,8 +29,8 @@ def test_the_audit_notices_broken_promises(path):
         step = ours.decide(lambda source: crashes.value("a", source), id="a")
         ours.tell("a", 1.0)
         with ours.batch():  # a snapshot that has learned the reward twice
-            ours._engine.learn(copy.copy(ours._records["a"]), 1.0)
-            ours._take_snapshot()
+            ours.storage.engine.learn(copy.copy(ours.storage.get("a")), 1.0)
+            ours.storage._take_snapshot()
     told = {
         name: getattr(step, name) for name in ("id", "sources", "bought", "action", "probability")
     }

@@ -1,7 +1,6 @@
 """After a failure, memory and disk agree and a retry goes through."""
 
 import contextlib
-import os
 import resource
 
 import pytest
@@ -43,7 +42,7 @@ def test_a_full_disk_gives_an_error_and_no_damage(path):
 @pytest.mark.parametrize("went_through", [False, True])
 def test_whichever_statement_fails_a_retry_counts_once(path, went_through):
     ours, twin = germane.open(path, problem()), agent(None)
-    database, countdown = ours._journal.database, [0]
+    database, countdown = ours.storage._database, [0]
     run = database.run
 
     def unreliable(sql, parameters=()):
@@ -53,7 +52,7 @@ def test_whichever_statement_fails_a_retry_counts_once(path, went_through):
             raise StoreError("the line went dead")
         return result
 
-    database.run = ours._journal._run = unreliable
+    database.run = unreliable
     failures = 0
     for number, (values, _) in enumerate(cases(50)):
         for call in (lambda a: a.decide(values.get, number), lambda a: a.tell(number, 1)):  # noqa: B023
@@ -108,7 +107,7 @@ def test_a_fact_without_its_case_is_never_committed(path):
     ours = germane.open(path, problem())
 
     with pytest.raises(StoreError, match="disagree"), ours.batch():
-        ours._engine.note(Record("unlisted", 0, action="low"))
+        ours.storage.engine.note(Record("unlisted", 0, action="low"))
 
     assert knowledge(germane.open(path)) == knowledge(agent(None))
     assert play(ours, cases(5)) == play(agent(None), cases(5))
@@ -127,19 +126,3 @@ def test_an_agent_outlives_a_crash_of_postgresql(cluster):
             cluster.start()
 
     assert ours.log().equals(twin.log())
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_process_is_told_to_open_its_own(store):
-    ours = germane.open(store, problem())
-
-    if (child := os.fork()) == 0:
-        try:
-            ours.ask("child")
-        except StoreError as error:
-            os._exit(7 if "fork" in str(error) else 1)
-        finally:
-            os._exit(0)
-
-    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
-    assert ours.ask("parent").id == "parent"

@@ -8,8 +8,10 @@ import pytest
 from playing import ACTIONS, PRICES, agent, cases, knowledge, play, problem
 
 import germane
+from germane.agent import relearning
 from germane.errors import ConflictError, FileError, InputError, StoreError
 from germane.learners import Scout
+from germane.store import compact
 
 pytestmark = pytest.mark.usefixtures("hasty")
 
@@ -128,18 +130,19 @@ def test_a_truncated_or_other_file_is_refused(used, damage):
         germane.open(used, problem())
 
 
-def test_a_later_learner_relearns_from_the_journal_and_shuts_the_old_one_out(used, monkeypatch):
+def test_a_later_learner_relearns_from_the_log_and_shuts_the_old_one_out(used, monkeypatch):
     old, twin = germane.open(used), agent(None)
     play(twin, cases(60))
+    compact(used)
     for each in (old, twin):
-        each.add_action("refer")
-        play(each, cases(30, seed=1))
-    execute(used, "UPDATE germane_snapshot SET content = 'in the old learner''s terms'")
+        play(each, cases(3, seed=1))
 
     with monkeypatch.context() as later_release:
         later_release.setattr(Scout, "version", Scout.version + 1)
-        assert knowledge(germane.open(used)) == knowledge(twin)
-        execute(used, "DELETE FROM germane_journal WHERE position = 7")  # no longer read
+        with monkeypatch.context() as at_first:
+            at_first.setattr(Scout, "resume", lambda *_: pytest.fail("it took the old arrays"))
+            assert knowledge(germane.open(used)) == knowledge(twin)
+        later_release.setattr(relearning, "relearned", lambda *_: pytest.fail("it relearned twice"))
         assert knowledge(germane.open(used)) == knowledge(twin)
 
     with pytest.raises(FileError, match="newer"):

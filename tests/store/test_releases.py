@@ -32,7 +32,7 @@ def test_an_earlier_release_opens_whole_and_its_pending_cases_go_on(
     agent = (germane.open if file.suffix == ".db" else germane.load)(shutil.copy(file, tmp_path))
 
     assert_frame_equal(agent.log()[written.columns], written)
-    assert agent._engine.model.clock == written["action"].count() + written["reward"].count()
+    assert agent.storage.engine.model.clock == written["action"].count() + written["reward"].count()
     assert (agent.problem.actions[-1], agent.problem.source("bureau").price) == ("refer", 0.02)
 
     awaited = agent.ask("awaits values").sources

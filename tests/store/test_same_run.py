@@ -13,6 +13,7 @@ from playing import ACTIONS, EVERY_LEARNER, PRICES, agent, cases, knowledge, pla
 from polars.testing import assert_frame_equal
 
 import germane
+from germane.agent import relearning
 from germane.errors import FileError, InputError
 
 pytestmark = pytest.mark.usefixtures("hasty")
@@ -130,7 +131,7 @@ def test_writers_that_race_converge(store):
         replicas, shared, own = zip(*pool.map(work, range(4)), strict=True)
 
     rebuilt = agent(None)
-    rebuilt._engine.relearn(replicas[0]._view()[1])
+    relearning.replay(rebuilt.storage.engine, replicas[0].snapshot()[1])
     assert all(steps == shared[0] for steps in shared)
     assert len({step.id for steps in own for step in steps}) == 4 * 40
     for ours in replicas:

@@ -1,13 +1,36 @@
 """Checks a call against the case that it is about. Nothing here changes what is recorded."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from germane.agent.inputs import Inputs
+from germane.agent.inputs import Inputs, checked_id
+from germane.agent.storage import Storage
 from germane.arguments import checked_number
-from germane.errors import ConflictError, InputError, shown, unknown_name
+from germane.errors import ConflictError, InputError, UnknownCaseError, shown, unknown_name
 from germane.problem import Action, Problem
 from germane.records import Record
+
+
+class Terms(NamedTuple):
+    """What arrives with a case, as the caller gave it."""
+
+    known: Mapping[str, Any] | None = None
+    allowed: Iterable[Action] | None = None
+    unavailable: Iterable[str] | None = None
+    explore: bool = True
+    taken: Action | None = None
+    probability: float | None = None
+
+
+def find(storage: Storage, id: str | int) -> Record:
+    record = storage.get(id if type(id) is str else checked_id(id))
+    if record is None:
+        raise UnknownCaseError(f"no case has the id {shown(id)}", "id")
+    return record
+
+
+def forgotten(record: Record) -> ConflictError:
+    return ConflictError(f"case {record.id!r} has been forgotten, so it has no values", "id")
 
 
 def about(id: str, field: str, error: InputError) -> InputError:
@@ -15,16 +38,9 @@ def about(id: str, field: str, error: InputError) -> InputError:
     return type(error)(f"case {id!r}: {error}", field)
 
 
-def describe(
-    inputs: Inputs,
-    record: Record,
-    known: Mapping[str, Any] | None,
-    allowed: Iterable[Action] | None,
-    unavailable: Iterable[str] | None,
-    explore: bool,
-    taken: Action | None,
-) -> None:
+def describe(inputs: Inputs, record: Record, terms: Terms) -> None:
     """Fill a new record with what arrived with its case."""
+    known, allowed, unavailable, explore, taken, probability = terms
     record.explore = bool(explore)
     try:
         field = "known"
@@ -39,17 +55,18 @@ def describe(
             raise InputError(f"the action taken, {taken!r}, is not among those allowed")
     except InputError as error:
         raise about(record.id, field, error) from None
+    if probability is not None:
+        _describe_taker(record, probability)
 
 
-def describe_taker(record: Record, probability: float | None) -> None:
+def _describe_taker(record: Record, probability: float) -> None:
     """Record the chance with which someone else took their action."""
     try:
-        if probability is not None and record.taken is None:
+        if record.taken is None:
             raise InputError("a probability belongs to an action that was taken: give taken= too")
-        if probability is not None:
-            record.probability = checked_number("the probability", probability)
-            if not 0 < record.probability <= 1:
-                raise InputError(f"the probability must be in (0, 1], not {probability}")
+        record.probability = checked_number("the probability", probability)
+        if not 0 < record.probability <= 1:
+            raise InputError(f"the probability must be in (0, 1], not {probability}")
     except InputError as error:
         raise about(record.id, "probability", error) from None
 

@@ -2,80 +2,39 @@
 
 import functools
 import math
-import struct
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
+from germane.agent import mailbox
 from germane.agent.inputs import Inputs, are_plain_numbers, encoded
+from germane.agent.mailbox import CROWDED, DONE, LEARN, RECEIVE, SEVERAL, START, packer
 from germane.errors import UnsupportedError
-from germane.kernels.jit import bound, kernel
-from germane.kernels.state import AnyArray, Scratch, Vector, zeros
-from germane.learners import turns
+from germane.kernels.jit import bound
+from germane.kernels.state import AnyArray, zeros
 from germane.learners.base import Learner, Model
 from germane.learners.case import NOBODY, Case
 from germane.learners.limits import require_bounds
 from germane.problem import Problem
-from germane.records import Feedback, Record
+from germane.records import Correction, Fact, Feedback, Record
 
-# What Python asks of `_turn`. One entry point serves all, so the model is compiled once.
-_OPEN, _RECEIVE, _LEARN, _START, _LOAD, _NOTE, _EXPECT, _OBSERVE = range(8)
-# What it answers, unless it is the one source wanted.
-_SEVERAL, _DONE, _CROWDED = -1, -2, -3
 _DECISION = ("action", "probability", "wants_reward", "decided_at")
 
 # Sources asked for together: their names, their prices, and what picks them from a mapping.
 Order: TypeAlias = tuple[tuple[str, ...], tuple[float, ...], Callable[[Any], Any]]
 
 
-class Mailbox(Scratch):
-    """Python writes here in bulk, which is cheaper than passing arguments."""
-
-    values: Vector[np.float64]  # of the wanted sources, column after column
-    rewarding: bool  # the feedback brings the taken action's reward
-
-
-@kernel
-def _turn(model: Model, case: Case, mailbox: Mailbox, request: int, key: int) -> int:
-    if request in (_OPEN, _START):
-        case.open(key)
-    if request in (_RECEIVE, _LOAD):
-        unread = 0
-        for source in case.order[case.bought : case.bought + case.wanted]:
-            for column in range(case.first_column[source], case.first_column[source + 1]):
-                case.values[column] = mailbox.values[unread]
-                unread += 1
-            case.offered[source] = False
-        case.bought += case.wanted
-        case.wanted = 0
-    if request in (_START, _RECEIVE):
-        turns.shop(model, case)
-        if case.wanted:
-            return case.order[case.bought] if case.wanted == 1 else _SEVERAL
-        turns.estimate(model, case)
-        turns.act(model, case)
-    elif request in (_LEARN, _OBSERVE):
-        if request == _LEARN:
-            turns.set_reward(case, mailbox.values[0])
-        elif key != NOBODY:
-            turns.set_outcome(case, key)
-        turns.apply_feedback(model, case, request == _LEARN or mailbox.rewarding)
-    elif request == _NOTE:
-        turns.apply_decision(model, case)
-    elif request == _EXPECT:
-        turns.estimate(model, case)
-    return _CROWDED if model.crowded else _DONE
-
-
-@functools.cache
-def _packer(count: int) -> Callable[..., None]:
-    return struct.Struct(f"{count}d").pack_into
-
-
 class Engine:
-    """One model of one problem. It trusts its input and takes no lock: `Agent` does both."""
+    """One model of one problem. It trusts its input and takes no lock: `Agent` does both.
+
+    A kernel applies a fact in one uninterruptible step, which cannot be undone. So the engine
+    holds on to the record that it is writing, its `draft`, until a storage has kept that. After
+    an interrupt, `recover` finishes the draft if its fact was applied, and drops it if not.
+    """
 
     def __init__(
         self,
@@ -86,15 +45,22 @@ class Engine:
     ) -> None:
         if learner.needs_bounds:
             require_bounds(problem, learner.name)
-        self.problem, self.learner, self.seed = problem, learner, seed
-        self.model = learner.start(problem) if arrays is None else learner.resume(problem, arrays)
+        self.problem = problem
+        self.learner = learner
+        self.seed = seed
+        self._use(learner.start(problem) if arrays is None else learner.resume(problem, arrays))
+        self.can_correct = type(self.model).correct is not Model.correct
+        self.can_forget = type(self.model).forget is not Model.forget
         self.inputs = Inputs(problem)
         self.case = Case(problem, seed)
-        self._mailbox = Mailbox()
+        self.draft: Record | None = None
+        self._drafted_at = 0  # on the model's clock
+        self._before_growing: dict[str, AnyArray] | None = None
+        self._mailbox = mailbox.Mailbox()
         self._mailbox.values = zeros(max(len(problem.columns), 1), np.float64)
         self._mail: Any = self._mailbox.values.data
-        self._order, self._clock = self.case.order.data, self.model.cell("clock")
-        self._spent, self._wanted = self.case.cell("spent"), self.case.cell("wanted")
+        self._order = self.case.order.data
+        self._wanted = self.case.cell("wanted")
         self._decision = [self.case.cell(name) for name in _DECISION]
         self._expected = self.case.expected.data
         self._fixed = problem.payoffs.fixed if problem.payoffs else {}
@@ -103,13 +69,16 @@ class Engine:
         self._in_hand: Record | None = None  # the record that `case` holds
 
     @functools.cached_property
-    def _turn(self) -> Callable[[int, int], int]:
-        return bound(_turn, (self.model, self.case, self._mailbox), 0, 0)
+    def _serve(self) -> Callable[[int, int], int]:
+        return bound(mailbox.serve, (self.model, self.case, self._mailbox), 0, 0)
 
     def compile(self) -> None:
         """Compile or load the machine code now, not in the middle of a call."""
         self._in_hand = None
-        self._turn(_OPEN, 0)
+        self._serve(mailbox.OPEN, 0)
+
+    def copy(self) -> "Engine":
+        return self.changed(self.problem)
 
     def changed(self, problem: Problem) -> "Engine":
         """An engine that knows what this one does, for a changed problem."""
@@ -121,74 +90,76 @@ class Engine:
             )
         return Engine(problem, self.learner, self.seed, self.model.arrays())
 
+    def editable(self, record: Record) -> Record:
+        """A copy to carry on with: a record that has been kept never changes."""
+        draft = replace(record)
+        if self._in_hand is record:
+            self._in_hand = draft
+        return draft
+
     def start(self, record: Record, at_hand: dict[str, Any] | None = None) -> None:
         """Take the first step of a case that has nothing but a key.
 
         Goes on for as long as `at_hand` holds plain numbers for what is asked, since those need
         no checking, and Python's bookkeeping between steps costs more than the steps.
         """
-        self._in_hand, turn = record, self._turn
-        answer = turn(_START, record.key)
-        while at_hand is not None and answer >= _SEVERAL and self.inputs.all_simple:
+        self._drafted_at = self._clock[0]
+        self._in_hand = self.draft = record
+        serve = self._serve
+        answer = serve(START, record.key)
+        while at_hand is not None and answer >= SEVERAL and self.inputs.all_simple:
             if answer >= 0:
-                names: tuple[str, ...] = self._alone[answer][0]
+                names: tuple[str, ...]
+                prices: tuple[float, ...]
+                names, prices = self._alone[answer]
                 value = at_hand.get(names[0])
                 if type(value) is not float or value - value != 0:
                     break
-                values, self._mail[0] = (value,), value
+                values = (value,)
+                self._mail[0] = value
             else:
-                names, _, pick = self._order_from(len(record.bought))
+                names, prices, pick = self._order_from(len(record.bought))
                 try:
                     values = pick(at_hand)
                 except KeyError:
                     break
                 if not are_plain_numbers(values):
                     break
-                _packer(len(values))(self._mail, 0, *values)
-            record.bought += names
-            record.values += values
-            record.spent = self._spent[0]
-            answer = turn(_RECEIVE, 0)
+                packer(len(values))(self._mail, 0, *values)
+            record.add_purchase(names, values, prices)
+            answer = serve(RECEIVE, 0)
         self._report(record, answer)
 
     def receive(self, record: Record, values: tuple[Any, ...], columns: Sequence[float]) -> None:
         """Add the values of all the sources asked for, and take the next step."""
-        record.bought += record.asked
-        record.values += values
-        if self._in_hand is record:
-            record.spent = self._spent[0]
-            _packer(len(columns))(self._mail, 0, *columns)
-            self._report(record, self._turn(_RECEIVE, 0))
-        else:
-            for price in record.quoted:
-                record.spent += price
-            self.step(record)
+        record.add_purchase(record.asked, values, record.quoted)
+        if self._in_hand is not record:
+            return self.step(record)
+        self._begin(record)
+        packer(len(columns))(self._mail, 0, *columns)
+        return self._report(record, self._serve(RECEIVE, 0))
 
     def step(self, record: Record) -> None:
         """Take the next step of any case that awaits no source."""
         self._load(record)
         self._in_hand = record
-        self._report(record, self._turn(_RECEIVE, 0))
-
-    def set_aside(self) -> None:
-        """Say that a record has changed behind the engine's back."""
-        self._in_hand = None
+        self._begin(record)
+        self._report(record, self._serve(RECEIVE, 0))
 
     def note(self, record: Record) -> None:
-        """Apply a decision that was made earlier or elsewhere."""
-        self._load(record)
-        if self._turn(_NOTE, 0) == _CROWDED:
-            self.model.make_room()
-        record.decided_at = self.case.decided_at
+        """Apply a decision that was made elsewhere."""
+        record.decided_at = self._clock[0]
+        self.apply(record, None)
 
     def learn(self, record: Record, reward: float) -> None:
         """Apply a reward."""
         if self._in_hand is not record:
             self._load(record)
-        self._mail[0] = reward
-        record.reward, record.rewarded_at = reward, self._clock[0]
-        if self._turn(_LEARN, 0) == _CROWDED:
-            self.model.make_room()
+        self._begin(record)
+        self._mail[0] = record.reward = reward
+        record.rewarded_at = self._clock[0]
+        if self._serve(LEARN, 0) == CROWDED:
+            self._make_room()
 
     def pay_fixed(self, record: Record) -> None:
         """Give a case that has just been decided its reward, if no outcome could change that."""
@@ -197,54 +168,104 @@ class Engine:
 
     def observe(self, record: Record, feedback: Feedback) -> None:
         """Apply feedback of any kind, all of which is new to the case."""
-        reward, outcome, rewards = feedback
-        if reward is not None and outcome is None and not rewards:
-            return self.learn(record, reward)
-        if self._in_hand is not record:
-            self._load(record)
-        case, payoffs = self.case, self.problem.payoffs
-        place = payoffs.place(outcome) if payoffs and outcome is not None else NOBODY
-        if place == NOBODY:
-            case.outcome = NOBODY
-            case.rewards[:] = math.nan
-            case.rewards[case.action] = math.nan if reward is None else reward
-            for action, amount in rewards:
-                case.rewards[self.problem.action_index[action]] = amount
-        self._mailbox.rewarding = reward is not None
-        record.outcome = outcome
-        record.rewards = rewards
-        record.observed_at = self._clock[0]
-        if reward is not None:
-            record.reward = reward
-            record.rewarded_at = record.observed_at
-        if self._turn(_OBSERVE, place) == _CROWDED:
-            self.model.make_room()
-        return None
+        self._begin(record)
+        record.add_feedback(self._clock[0], feedback)
+        self.apply(record, feedback)
 
-    def relearn(self, records: Iterable[Record], since: int = 0, until: float = math.inf) -> None:
-        """Apply the facts of `records` in their first order, from the tick `since` to `until`."""
-        facts = [
-            (tick, record, feedback)
-            for record in records
-            for tick, feedback in record.facts()
-            if since <= tick < until
-        ]
-        for _, record, feedback in sorted(facts, key=itemgetter(0)):
-            if feedback is None:
-                self.note(record)
-            else:
-                self.observe(record, feedback)
+    def correct(self, record: Record, feedback: Feedback) -> None:
+        """Apply `feedback` in place of all that the case has had, if the model `can_correct`."""
+        self._begin(record)
+        self.apply(record, record.add_correction(self._clock[0], feedback))
+
+    def forget(self, record: Record) -> None:
+        """Take a decided case's values out of the model, if it `can_forget`."""
+        self._load(record)
+        self._send(mailbox.FORGET)
+
+    def apply(self, record: Record, fact: Fact) -> None:
+        """Apply one of a case's facts to the model, leaving the record as it is."""
+        case = self.case
+        if fact is None or self._in_hand is not record:
+            self._load(record)
+        if fact is None:
+            self._send(mailbox.NOTE)
+        elif isinstance(fact, Correction):
+            case.retracted_outcome = self._spell(record, fact.retracted, case.retracted_rewards)
+            case.outcome = self._spell(record, fact.feedback, case.rewards)
+            self._send(mailbox.CORRECT)
+        elif fact.outcome is None and not fact.rewards:
+            self._mail[0] = fact.reward
+            self._send(LEARN)
+        else:
+            self._mailbox.rewarding = fact.reward is not None
+            if fact.outcome is None:
+                case.outcome = self._spell(record, fact, case.rewards)
+            self._send(mailbox.OBSERVE, self._place(fact))
 
     def expected_rewards(self, record: Record) -> AnyArray:
         """Each action's expected reward, given the values in `record`. Changes nothing."""
         self._load(record)
-        self._turn(_EXPECT, 0)
+        self._serve(mailbox.EXPECT, 0)
         return self.case.expected.copy()
+
+    def recover(self) -> Record | None:
+        """After an interrupt: the finished draft, if the model has its fact. Safe to repeat."""
+        record = self.draft
+        applied = self._clock[0] - self._drafted_at
+        if record is None or not applied:
+            self._in_hand = None
+            return None
+        if self._before_growing is not None:
+            self._use(self.learner.resume(self.problem, self._before_growing))
+        if self._before_growing is not None or self.model.crowded:
+            self._make_room()
+        if applied == 1 and record.decided_at in (None, self._drafted_at):
+            record.reward = record.rewarded_at = None  # a fixed payoff was yet to be applied
+            self._report(record, DONE)
+        return record
+
+    def _use(self, model: Model) -> None:
+        vars(self).pop("_serve", None)
+        self.model = model
+        self._clock = model.cell("clock")
+
+    def _begin(self, record: Record) -> None:
+        if self.draft is not record:
+            self._drafted_at = self._clock[0]
+            self.draft = record
+
+    def _send(self, request: int, key: int = 0) -> None:
+        if self._serve(request, key) == CROWDED:
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """A model grows in Python, where an interrupt could leave it half done."""
+        if self.draft is not None:
+            self._before_growing = {name: x.copy() for name, x in self.model.arrays().items()}
+        self.model.make_room()
+        self._before_growing = None
+
+    def _place(self, feedback: Feedback) -> int:
+        payoffs, outcome = self.problem.payoffs, feedback.outcome
+        return payoffs.place(outcome) if payoffs and outcome is not None else NOBODY
+
+    def _spell(self, record: Record, feedback: Feedback, rewards: AnyArray) -> int:
+        """Write each action's reward as `observe` is given it. Returns the outcome's place."""
+        case, outcome = self.case, self._place(feedback)
+        if outcome != NOBODY:
+            rewards[:] = case.payoffs[outcome] * self.problem.stake_in(record.known)
+            return outcome
+        rewards[:] = math.nan
+        if feedback.reward is not None and record.action not in self._fixed:
+            rewards[case.action] = feedback.reward
+        for action, amount in feedback.rewards:
+            rewards[self.problem.action_index[action]] = amount
+        return NOBODY
 
     def _load(self, record: Record) -> None:
         case, sources, actions = self.case, self.problem.source_index, self.problem.action_index
         self._in_hand = None
-        self._turn(_OPEN, record.key)
+        self._serve(mailbox.OPEN, record.key)
         if record.known:
             case.values[: len(record.known)] = list(map(encoded, record.known))
         if record.allowed is not None:
@@ -259,34 +280,40 @@ class Engine:
         if record.bought:
             for place, name in enumerate(record.bought):
                 self._order[place] = sources[name]
-            case.wanted, case.spent = len(record.bought), record.spent
+            case.wanted = len(record.bought)
+            case.spent = record.spent
             columns = self.inputs.encode(record.bought, record.values)
-            _packer(len(columns))(self._mail, 0, *columns)
-            self._turn(_LOAD, 0)
+            packer(len(columns))(self._mail, 0, *columns)
+            self._serve(mailbox.LOAD, 0)
         if record.action is not None:
-            case.action, case.wants_reward = actions[record.action], record.wants_reward
+            case.action = actions[record.action]
+            case.wants_reward = record.wants_reward
             case.decided_at = record.decided_at or 0
 
     def _report(self, record: Record, answer: int) -> None:
         if answer >= 0:
             record.asked, record.quoted = self._alone[answer]
-        elif answer == _SEVERAL:
+        elif answer == SEVERAL:
             record.asked, record.quoted, _ = self._order_from(len(record.bought))
         else:
-            record.asked = record.quoted = ()
+            problem = self.problem
             action, probability, wants_reward, decided_at = self._decision
-            record.action = self.problem.actions[action[0]]
+            record.asked = record.quoted = ()
+            record.action = problem.actions[action[0]]
             if record.taken is None:
                 record.probability = probability[0]
             else:
-                record.proposed = self.problem.actions[self.case.proposed]
-            record.wants_reward, record.decided_at = wants_reward[0] != 0, decided_at[0]
+                record.proposed = problem.actions[self.case.proposed]
+            record.wants_reward = wants_reward[0] != 0
+            record.decided_at = decided_at[0]
             if record.allowed is None:
                 record.expected = self._expected.tobytes()
             else:
                 record.expected = self.case.expected[self.case.allowed].tobytes()
-            if answer == _CROWDED:
-                self.model.make_room()
+            if problem.wait is not None:
+                record.deadline = time.time() + problem.wait
+            if answer == CROWDED:
+                self._make_room()
             if self._fixed:
                 self.pay_fixed(record)
 

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from germane.agent import checks, relearning
 from germane.agent.engine import Engine
-from germane.errors import UnsupportedError, shown
+from germane.agent.storage import Storage
+from germane.errors import InputError, UnsupportedError, shown
 from germane.payoffs import Outcome
 from germane.problem import Action
 from germane.records import Record
-from germane.wording import amount, for_notebook
+from germane.wording import amount, counted, for_notebook
+
+MOST_FACTS_RETRACED = 200_000  # a few seconds' work
 
 
 @dataclass(frozen=True)
@@ -46,16 +50,37 @@ class Explanation:
 
 
 def engine_before(record: Record, engine: Engine, records: Sequence[Record]) -> Engine | None:
-    """The model as it stood when `record` was decided, if `records` hold all that it had seen.
-
-    Uses `records` up.
-    """
+    """The model as it stood when `record` was decided, if `records` hold all that it had seen."""
     moment = record.decided_at or 0
-    if sum(tick < moment for other in records for tick, _ in other.facts()) != moment:
+    if not relearning.holds_every_fact(records, moment):
         return None
-    earlier = Engine(engine.problem, engine.learner, engine.seed)
-    earlier.relearn(records, until=moment)
-    return earlier
+    return relearning.relearned(engine.problem, engine.learner, engine.seed, records, moment)
+
+
+def explain_case(storage: Storage, id: str | int, as_of: str | None) -> Explanation:
+    """Retrace the decision from the log, if that is asked for or quick, or else explain it now."""
+    record = storage.read(_remembered, id)
+    is_quick = storage.engine.model.clock <= MOST_FACTS_RETRACED
+    if record.decided_at is not None and (as_of == "decision" or (as_of is None and is_quick)):
+        engine, records, _ = storage.snapshot()
+        if earlier := engine_before(record, engine, records):
+            explanation = explain(earlier, record, "decision")
+            gone = [r for r in records if r.forgotten and r.decided_at is not None]
+            if count := sum(min(other.ticks()) < record.decided_at for other in gone):
+                explanation.finding.append(
+                    f"Retraced without {counted(count, 'earlier case')} that it has forgotten."
+                )
+            return explanation
+        if as_of:
+            raise InputError("this agent did not keep the log of all that it had learned")
+    return storage.read(lambda now: explain(now.engine, record, "now"))
+
+
+def _remembered(storage: Storage, id: str | int) -> Record:
+    record = checks.find(storage, id)
+    if record.forgotten:
+        raise checks.forgotten(record)
+    return record
 
 
 def explain(engine: Engine, record: Record, as_of: str) -> Explanation:

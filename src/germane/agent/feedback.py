@@ -22,7 +22,11 @@ def checked_feedback(
         if (given := sum(x is not None for x in (reward, outcome, rewards))) != 1:
             ways = "a reward, outcome= or rewards="
             raise InputError(f"give only one of {ways}" if given else f"give {ways}, not None")
-        if outcome is not None:
+        if record.forgotten and problem.stake is not None and reward is None:
+            if outcome is None or problem.outcome(outcome) != record.outcome:
+                raise ConflictError("its stake has been forgotten, so tell its reward itself")
+            feedback = Feedback(record.reward, record.outcome)
+        elif outcome is not None:
             feedback = implied(problem, record, problem.outcome(outcome))
         elif rewards is not None:
             feedback = _several(problem, record, rewards)
@@ -85,6 +89,23 @@ def news(problem: Problem, record: Record, feedback: Feedback) -> Feedback | Non
     return Feedback(reward, outcome, rewards)
 
 
+def revised(problem: Problem, record: Record, feedback: Feedback) -> Feedback:
+    """All of the case's feedback, with `feedback` in place of whatever it disagrees with."""
+    reward = record.reward if feedback.reward is None else feedback.reward
+    if feedback.outcome is not None:
+        return Feedback(reward, feedback.outcome)
+    fixed = problem.payoffs.fixed if problem.payoffs else {}
+    for_fixed = tuple(pair for pair in feedback.rewards if pair[0] in fixed)
+    try:
+        news(problem, record, Feedback(reward if record.action in fixed else None, None, for_fixed))
+    except ConflictError as error:
+        raise ConflictError(
+            f"{error}: the payoffs fix that, whatever happens", error.field
+        ) from None
+    rewards = dict(record.rewards) | {a: x for a, x in feedback.rewards if a not in fixed}
+    return Feedback(reward, None, _in_order(problem, rewards))
+
+
 def _several(problem: Problem, record: Record, rewards: Any) -> Feedback:
     if not hasattr(rewards, "keys") or not len(rewards):  # a row of pandas is no Mapping
         raise InputError(f"rewards must map actions to their rewards, not {shown(rewards)}")
@@ -93,8 +114,11 @@ def _several(problem: Problem, record: Record, rewards: Any) -> Feedback:
         for name, amount in rewards.items()
     }
     own = None if record.action is None else told.pop(record.action, None)
-    in_order = sorted(told.items(), key=lambda pair: problem.action_index[pair[0]])
-    return Feedback(own, None, tuple(in_order))
+    return Feedback(own, None, _in_order(problem, told))
+
+
+def _in_order(problem: Problem, rewards: dict[Action, float]) -> tuple[tuple[Action, float], ...]:
+    return tuple(sorted(rewards.items(), key=lambda pair: problem.action_index[pair[0]]))
 
 
 def _other_rewards(problem: Problem, record: Record) -> dict[Action, float]:

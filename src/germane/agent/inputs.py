@@ -15,7 +15,7 @@ from germane.kernels.values import EMPTY, from_text, labelled
 from germane.problem import Action, Problem, Source
 
 LONGEST_TEXT = 65_536
-_NAMED_KEYS = 1 << 62  # keeps the keys of named cases apart from those of numbered ones
+NAMED_KEYS = 1 << 62  # keeps the keys of named cases apart from those of numbered ones
 
 
 def checked_id(id: object) -> str:
@@ -23,7 +23,7 @@ def checked_id(id: object) -> str:
 
 
 def key_of(id: str) -> int:
-    return _NAMED_KEYS | zlib.crc32(id.encode())
+    return NAMED_KEYS | zlib.crc32(id.encode())
 
 
 def are_plain_numbers(values: Sequence[Any]) -> bool:

@@ -1,7 +1,7 @@
 """Teaches an agent from a log of cases that were decided without it."""
 
 import functools
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from typing import Any
 
 from germane.agent import checks, feedback
@@ -9,6 +9,7 @@ from germane.agent.casework import NUMBERED
 from germane.agent.engine import Engine
 from germane.agent.inputs import Inputs, checked_id, key_of
 from germane.agent.logged import Logged, action_named
+from germane.agent.storage import Storage
 from germane.errors import ConflictError, InputError
 from germane.learners.case import ROUNDING
 from germane.problem import Action, Problem
@@ -29,12 +30,11 @@ def records_in(logged: Logged, problem: Problem) -> list[Record]:
     return records
 
 
-def teach(
-    engine: Engine, held: MutableMapping[str, Record], records: list[Record], logged: Logged
-) -> int:
-    """Apply the facts of `records` that are not yet `held`. Returns how many cases taught."""
-    earlier = [held.get(record.id) for record in records]
-    problem = engine.problem
+def teach(storage: Storage, records: list[Record], logged: Logged) -> int:
+    """Apply the facts of `records` that the storage lacks. Returns how many cases taught."""
+    storage.prefetch(record.id for record in records)
+    earlier = [storage.get(record.id) for record in records]
+    problem = storage.engine.problem
     pairs = zip(earlier, records, strict=True)
     clashes = [new.id for old, new in pairs if old is not None and _clash(problem, old, new)]
     if clashes and all(id.startswith(NUMBERED) for id in clashes):
@@ -42,21 +42,30 @@ def teach(
         for row, record in enumerate(records):
             if record.id.startswith(NUMBERED):
                 record.id = IMPORTED.format(logged.digest, row)
-                earlier[row] = held.get(record.id)
+        storage.prefetch(record.id for record in records)
+        earlier = [storage.get(record.id) for record in records]
     elif clashes:
         raise ConflictError(f"case {clashes[0]!r} already exists, with another action or reward")
 
+    engine = storage.engine.copy()  # so that the agent learns all of the log or none
+    changed = []
     learned = 0
     for old, record in zip(earlier, records, strict=True):
-        told = _told(record)
-        record.reward, record.outcome, record.rewards = Feedback(None)
+        if old is not None and _is_revised(old):
+            continue
+        told = record.feedback
         if old is None:
+            record.reward, record.outcome, record.rewards = Feedback(None)
             _note(engine, record)
             engine.pay_fixed(record)
-            held[record.id] = record
-        if new := feedback.news(problem, old or record, told):
-            engine.observe(old or record, new)
-        learned += bool(new) or (old is None and record.reward is not None)
+        else:
+            record = engine.editable(old)
+        if new := feedback.news(problem, record, told):
+            engine.observe(record, new)
+        if new or old is None:
+            changed.append(record)
+            learned += bool(new) or record.reward is not None
+    storage.replace(engine, changed)
     return learned
 
 
@@ -106,13 +115,15 @@ def _feedback(
     return feedback.checked_feedback(problem, record, reward, None, None)
 
 
-def _told(record: Record) -> Feedback:
-    return Feedback(record.reward, record.outcome, record.rewards)
+def _is_revised(record: Record) -> bool:
+    """A correction or an erasure stands, whatever a log says of the case."""
+    return bool(record.corrections) or record.forgotten
 
 
 def _clash(problem: Problem, old: Record, new: Record) -> bool:
     try:
-        feedback.news(problem, old, _told(new))
+        if not _is_revised(old):
+            feedback.news(problem, old, new.feedback)
     except ConflictError:
         return True
     return old.action != new.action
@@ -132,4 +143,5 @@ def _note(engine: Engine, record: Record) -> None:
     while record.asked:
         wanted = tuple(values[name] for name in record.asked)
         engine.receive(record, wanted, engine.inputs.encode(record.asked, wanted))
+    record.deadline = None
     return None

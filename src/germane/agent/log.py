@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from germane.agent.engine import Engine
 from germane.problem import Action, Problem
 from germane.records import Record
 
@@ -40,12 +41,25 @@ def log_frame(problem: Problem, records: Sequence[Record]) -> pl.DataFrame:
         schema["proposed"] = action
     if problem.silence is not None:
         schema["silent"] = pl.Boolean
+    if any(record.forgotten for record in records):
+        schema["forgotten"] = pl.Boolean
     columns = [_series(name, list(map(attrgetter(name), records)), t) for name, t in schema.items()]
     for told_for, told in _rewards_by_action(problem, records).items():
         columns.append(pl.Series(f"{REWARD_PREFIX}{told_for}", told, pl.Float64))
     for name, values in _values_by_column(problem, records).items():
         columns.append(pl.Series(VALUE_PREFIX + name, values, _common_type(values), strict=False))
     return pl.DataFrame(columns)
+
+
+def relevance_frame(engine: Engine) -> pl.DataFrame:
+    """One row for each action and source."""
+    problem = engine.problem
+    scores = engine.learner.relevance(engine.model, problem)
+    names = pl.DataFrame({"source": list(problem.source_index)}, {"source": pl.String})
+    pairs = pl.DataFrame({"action": problem.actions}).join(
+        names, how="cross", maintain_order="left_right"
+    )
+    return pairs.with_columns(relevance=pl.Series(scores.ravel(), dtype=pl.Float64))
 
 
 def mixed_columns(problem: Problem, records: Sequence[Record]) -> dict[str, pl.Series]:
@@ -119,6 +133,8 @@ def _rewards_by_action(problem: Problem, records: Sequence[Record]) -> dict[Acti
 def _values_by_column(problem: Problem, records: Sequence[Record]) -> dict[str, list[Any]]:
     columns: dict[str, list[Any]] = {c.name: [None] * len(records) for c in problem.columns}
     for row, record in enumerate(records):
+        if record.forgotten:
+            continue
         for name, value in zip(problem.known, record.known, strict=False):
             columns[name][row] = value
         for name, value in zip(record.bought, record.values, strict=True):

@@ -198,7 +198,10 @@ def read_log(
         names = {c: c for c in frame.columns if c not in {role.name for role in roles.values()}}
     ignored = {find_name("column", name, {*names, *frame.columns}) for name in ignore}
     values = {name: frame[c] for name, c in names.items() if ignored.isdisjoint((name, c))}
-    decided = facts["action"].is_not_null().arg_true().to_numpy()
+    usable = facts["action"].is_not_null()
+    if "bought" in facts and "forgotten" in frame:
+        usable &= ~frame["forgotten"].cast(pl.String).str.to_lowercase().is_in(["true", "yes", "1"])
+    decided = usable.fill_null(False).arg_true().to_numpy()
     if not len(decided):
         raise InputError("the log has no decided cases")
     if (count := facts["action"].drop_nulls().n_unique()) > MOST_ACTIONS:

@@ -1,39 +1,35 @@
 """Deadlines for rewards."""
 
-from collections import deque
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Protocol
 
 from germane.errors import LateError
 from germane.payoffs import Outcome
 from germane.records import Record
 
 
-class Waiting(Protocol):
-    """The cases whose silence will count as a reward."""
+class Deadlines:
+    """The cases whose silence will count as a reward.
 
-    def add(self, record: Record) -> None: ...
+    A heap, since a clock that steps back gives a later case an earlier deadline.
+    """
 
-    def overdue(self, now: float, most: int) -> list[Record]:
-        """The earliest cases still without a reward at their deadline. The caller settles them."""
-
-
-class Queue:
-    """`Waiting` in memory. All cases wait equally long, so they fall due in the order decided."""
-
-    def __init__(self, records: Iterable[Record] = ()) -> None:
-        self._records = deque(sorted((r for r in records if r.due is not None), key=urgency))
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, str]] = []
 
     def add(self, record: Record) -> None:
-        self._records.append(record)
+        if record.due is not None:
+            heapq.heappush(self._heap, (*urgency(record), record.id))
 
-    def overdue(self, now: float, most: int) -> list[Record]:
-        found: list[Record] = []
-        while self._records and len(found) < most and (self._records[0].due or 0) < now:
-            if (record := self._records.popleft()).due is not None:
-                found.append(record)
-        return found
+    def overdue(self, records: Mapping[str, Record], now: float, most: int) -> Iterator[Record]:
+        """A case leaves the heap only once `records` show it settled."""
+        while most and self._heap and self._heap[0][0] < now:
+            if (record := records[self._heap[0][-1]]).due is None:
+                heapq.heappop(self._heap)
+            else:
+                most -= 1
+                yield record
 
 
 def urgency(record: Record) -> tuple[float, int]:

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from germane.cli.compare import compare
-from germane.cli.copying import backup, export
+from germane.cli.copying import backup, compact, export
 from germane.cli.demo import demo
 from germane.cli.evaluate import evaluate
 from germane.cli.replay import replay
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo, replay, compare, evaluate, worth, serve, export, backup, reproduce):
+for command in (demo, replay, compare, evaluate, worth, serve, export, backup, compact, reproduce):
     app.command()(command)
 
 

@@ -1,4 +1,4 @@
-"""`germane export` and `germane backup`."""
+"""`germane export`, `germane backup` and `germane compact`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,3 +29,11 @@ def backup(
 
     entries = germane.store.backup(store, destination)
     say(f"Copied the store, up to entry {entries:,} of its journal.")
+
+
+def compact(store: Store) -> None:
+    """Shrink a store by dropping its journal's old entries, even while it is in use."""
+    import germane.store
+
+    germane.store.compact(store)
+    say("Compacted the store.")

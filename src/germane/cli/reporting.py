@@ -8,10 +8,12 @@ import typer
 
 from germane.cli.console import note
 from germane.errors import FileError
+from germane.paths import checked_path
 
 
 def _checked(path: Path | None) -> Path | None:
     """Refuse before the work is done, and never write over a table or an agent by a slip."""
+    path = path and checked_path(path, writing=True)
     if path is not None and path.suffix.lower() not in (".html", ".htm"):
         raise FileError(f"--report takes the name of an .html file, not {path}")
     if path is not None and (path.is_dir() or not os.access(path.parent, os.W_OK)):

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from germane.cli.console import print_json, print_table, say, working
 from germane.cli.options import AsJson
 from germane.errors import FileError, InputError, unknown_name
+from germane.paths import checked_path
 
 NAMES = """Which to run; all by default. RS-UCB: fig-2, table-3, rs-ucb-bounds, linear-regret.
 ORL-CF: table-1, first-exploitation, orl-cf-bounds, start-level, many-actions, tuples, dominance."""
@@ -32,7 +33,8 @@ def reproduce(
     for name in experiments or ():
         if name not in EXPERIMENTS:
             raise InputError(unknown_name("experiment", name, EXPERIMENTS))
-    if kdd is not None and not kdd.exists():
+    out = checked_path(out, writing=True)
+    if kdd is not None and not checked_path(kdd).exists():
         raise FileError(f"cannot read {kdd}: there is no such file")
     names, findings, failure = list(dict.fromkeys(experiments or EXPERIMENTS)), {}, None
     with working("Reproducing", quiet=as_json) as progress:

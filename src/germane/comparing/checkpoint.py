@@ -11,6 +11,7 @@ import msgspec
 
 from germane.comparing.trial import Outcome, Trial
 from germane.errors import FileError
+from germane.paths import checked_path
 from germane.replaying.task import Block
 
 HEADING = b"germane sweep 1\n"
@@ -29,7 +30,8 @@ class Checkpoint:
         digest.update("".join(sorted(trial.key for trial in trials)).encode())
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
         self._passing = path is None
-        self._path = Path(path or Path(cache, "germane", f"{digest.hexdigest()[:24]}.sweep"))
+        default = Path(cache, "germane", f"{digest.hexdigest()[:24]}.sweep")
+        self._path = checked_path(path, writing=True) if path else default
         self._file: BinaryIO | None = None
         self.outcomes: dict[str, Outcome] = {}
 

@@ -11,6 +11,7 @@ from germane.agent import Agent
 from germane.agent.casework import NUMBERED
 from germane.agent.lessons import IMPORTED
 from germane.agent.logged import Logged
+from germane.agent.relearning import holds_every_fact
 from germane.errors import InputError
 from germane.evaluation.estimators import effective_cases
 from germane.kernels.state import AnyArray
@@ -64,8 +65,8 @@ def _signals(column: pl.Series) -> Iterator[AnyArray]:
 
 
 def refuse_if_trained_on(agent: Agent, logged: Logged) -> None:
-    engine, records, _ = agent._view()
-    if engine.model.clock > sum(1 for record in records for _ in record.facts()):
+    engine, records, _ = agent.snapshot()
+    if not holds_every_fact(records, engine.model.clock):
         raise InputError(
             "this agent kept no log of its training, so nothing shows that these are new cases to "
             "it: replay with keep_log=True"

@@ -155,7 +155,7 @@ def learn(
 
 
 def _of_agent(agent: Agent, logged: Logged, terms: Terms) -> Choices:
-    engine = agent._view()[0]
+    engine = agent.snapshot().engine
     problem = replace(engine.problem, wait=None, silence=None)
     player = Agent.resumed(engine.changed(problem), (), 0)  # a copy, which hears no rewards
     own = functools.cache(lambda name: action_named(name, problem.actions))
@@ -170,7 +170,7 @@ def _of_agent(agent: Agent, logged: Logged, terms: Terms) -> Choices:
             gaps.update((row, name) for name in missing)
             found = {name: values[name] for name in step.sources if name in values}
             step = player.answer(step.id, found, missing or None)
-        del player._records[step.id]
+        player.storage.remove(step.id)  # so that a long log needs no more memory
         actions[row], spend[row] = _number(step.action, terms), step.spent
     return _certain(actions, spend, logged, terms)._replace(unanswered=_checked(gaps, logged))
 

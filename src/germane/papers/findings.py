@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 
 from germane.kernels.state import AnyArray
+from germane.paths import checked_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +59,7 @@ class Finding:
         self.chart(figure)
         for axes in figure.axes:
             axes.spines[["top", "right"]].set_visible(False)
-        figure.savefig(path)
+        figure.savefig(checked_path(path, writing=True))
 
 
 def _texts(column: Sequence[Cell]) -> list[str]:

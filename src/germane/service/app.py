@@ -11,7 +11,9 @@ from litestar import Litestar, Response, asgi, get
 from litestar.exceptions import HTTPException
 from litestar.types import ASGIApp
 
+from germane.agent import Agent
 from germane.errors import StoreError
+from germane.paths import Location
 from germane.service import gate, openapi
 from germane.service.committer import Committer
 from germane.service.exchange import HEADERS_BY_STATUS, explained, posted_body, send_json
@@ -19,8 +21,6 @@ from germane.service.logs import log_failure
 from germane.service.messages import CALLS, Refusal, batch_of, decode
 from germane.service.metrics import Metrics
 from germane.service.reports import Report, Reporter, Worth
-from germane.store import DurableAgent
-from germane.store.database import Location
 
 TICK = 1.0  # seconds between an idle server's visits to the store, for deadlines and replicas
 HEALTH_WAIT = 5.0
@@ -36,7 +36,7 @@ BROWSER_HEADERS = [
 class Service:
     """An ASGI application for one agent."""
 
-    def __init__(self, agent: DurableAgent, store: Location, token: str | None = None) -> None:
+    def __init__(self, agent: Agent, store: Location, token: str | None = None) -> None:
         self._agent, self._token = agent, None if token is None else token.encode()
         self._committer, self._reporter = Committer(agent), Reporter(store)
         self._metrics = Metrics(agent)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from germane.agent import Agent
 from germane.errors import InputError
 from germane.service.messages import LARGEST_BATCH, Call, Reply, refusal
-from germane.store import DurableAgent
 from germane.store.transaction import is_refusal
 
 GATHERING_TURNS = 4
@@ -22,7 +22,7 @@ class _Request(NamedTuple):
 class Committer:
     """The only user of the agent. It works on its own thread, so the server never waits on disk."""
 
-    def __init__(self, agent: DurableAgent) -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._queue: deque[_Request] = deque()
         self._thread = ThreadPoolExecutor(1, "committer")

@@ -9,6 +9,7 @@ import msgspec
 
 from germane import learners
 from germane.errors import FileError, InputError, unknown_name
+from germane.paths import checked_path
 from germane.problem import Action, Level, Problem, Source
 from germane.tables import read_payoffs
 
@@ -44,6 +45,7 @@ class Config(NamedTuple):
 
 
 def read_config(path: Path) -> Config:
+    path = checked_path(path)
     try:
         return _config(_checked(tomllib.loads(path.read_text("utf-8-sig")), KEYS), path.parent)
     except OSError as error:

@@ -6,8 +6,8 @@ from typing import Any
 
 import prometheus_client as prometheus
 
+from germane.agent import Agent
 from germane.service.messages import Refusal, Reply
-from germane.store import DurableAgent
 
 SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1, 5, 30)
 
@@ -15,7 +15,7 @@ SECONDS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1, 5, 30)
 class Metrics:
     content_type = "text/plain; version=0.0.4"
 
-    def __init__(self, agent: DurableAgent) -> None:
+    def __init__(self, agent: Agent) -> None:
         registry = self._registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
         requests = prometheus.Histogram(

@@ -10,8 +10,8 @@ import msgspec
 
 import germane
 from germane.errors import InputError, StoreError
+from germane.paths import Location
 from germane.service.logs import log_failure
-from germane.store.database import Location
 from germane.store.transaction import is_refusal
 
 

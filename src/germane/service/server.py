@@ -13,9 +13,9 @@ import uvicorn
 
 import germane
 from germane.errors import InputError
+from germane.paths import Location
 from germane.service.app import Service
 from germane.service.config import Config
-from germane.store.database import Location
 
 SHORTEST_TOKEN = 16
 MOST_CONNECTIONS = 4_096

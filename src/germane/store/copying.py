@@ -1,38 +1,51 @@
-"""Copies of a live store: a backup, and the log as a table."""
+"""The upkeep of a live store: a backup, its log as a table, and compaction."""
 
-from pathlib import Path
-
-from germane.agent import Agent
+from germane.agent import Agent, saved
 from germane.agent.log import for_csv
-from germane.agent.saved import replacing
 from germane.errors import FileError
-from germane.store.database import Location, database_at
+from germane.paths import Location, checked_path, replacing
+from germane.store import opening
+from germane.store.database import database_at
 from germane.store.journal import Journal
 
 
 def backup(store: Location, destination: Location) -> int:
-    """Copy a store as it is at one moment, while others write to it. Returns the entries copied.
+    """Copy a store as it is at one moment, while others write to it, and check the copy.
 
-    Either end may be a file or a PostgreSQL URL, so this also restores and moves a store. The
-    destination must not hold one yet.
+    Args:
+        store: A file or a PostgreSQL address, so this also restores and moves a store.
+        destination: The same. It must not hold a store yet, and holds none after a failure.
+
+    Returns:
+        The position of the last entry copied.
     """
-    source, copy = Journal(database_at(store)), Journal(database_at(destination))
-    try:
+    with database_at(store).briefly() as original, database_at(destination).briefly() as spare:
+        source = Journal(original)
+        copy = Journal(spare, name=source.name)  # what is wrong with the copy was wrong before
         if not source.exists():
-            raise FileError(f"there is no store in {source.name}")
-        copy.database.prepare()
-        if not copy.exists():
-            with copy.database.creating():
-                return source.copy_to(copy)
-        raise FileError(f"{copy.name} already holds a store, and a backup never replaces one")
-    finally:
-        source.database.disconnect()
-        copy.database.disconnect()
+            raise FileError(f"there is no store in {original.name}")
+        spare.prepare()
+        if not Journal(spare).exists():
+            with spare.creating():
+                source.begin_reading()
+                source.copy_to(copy)
+                original.end_reading()
+                return _checked_position(copy)
+        raise FileError(f"{spare.name} already holds a store, and a backup never replaces one")
+
+
+def compact(store: Location) -> None:
+    """Drop the journal's entries, but for changes of the problem, in favour of a new snapshot.
+
+    The agent and its log stay as they are, and others may use the store meanwhile.
+    """
+    with opening.open(store) as agent:
+        agent.storage.write(lambda storage: storage.purge())
 
 
 def export(agent: Agent, path: Location) -> int:
     """Write an agent's log to a new .parquet or .csv file. Returns the number of cases."""
-    path = Path(path)
+    path = checked_path(path, writing=True)
     if path.suffix not in (".parquet", ".csv"):
         raise FileError(f"{path} must end in .parquet or .csv")
     if path.exists():
@@ -44,3 +57,15 @@ def export(agent: Agent, path: Location) -> int:
         else:
             log.write_parquet(file)
     return log.height
+
+
+def _checked_position(journal: Journal) -> int:
+    """Read all that opening the store or its log would read, and say where its journal ends."""
+    journal.problems()
+    position, archive = journal.snapshot()
+    clock = 0 if archive is None else saved.clock_in(archive)
+    for mark, _, _ in journal.entries_after(journal.mark_at(position), clock):
+        position = mark.position
+    for _ in journal.cases():
+        pass
+    return position

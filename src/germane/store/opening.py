@@ -1,20 +1,19 @@
 """`germane.open`: start a store, or check that it is the one meant."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from germane import learners
 from germane.agent import Agent, load
-from germane.agent.saved import is_saved_agent
+from germane.agent.saved import check_storable, is_saved_agent
 from germane.arguments import checked_seed
 from germane.errors import ConflictError, FileError, shown
+from germane.paths import Location, expanded, is_address, is_database
 from germane.problem import Problem
-from germane.store.agent import DurableAgent
-from germane.store.database import POSTGRES_SCHEMES, Location, SQLite, database_at
+from germane.store.database import database_at
 from germane.store.journal import Journal
+from germane.store.storage import JournalStorage
 
 
 def open(
@@ -22,46 +21,52 @@ def open(
     problem: Problem | None = None,
     learner: learners.Learner | str | None = None,
     seed: int | None = None,
-) -> DurableAgent:
+) -> Agent:
     """The agent kept in a SQLite file or at a postgresql:// URL, started there if need be.
 
     Only a new store needs a `problem`. For one that exists, whatever is given must agree with it:
     the problem may be the store's at any point of its history, and later changes stay in force.
     """
     database = database_at(store)
-    journal = Journal(database)
-    try:
-        if problem is not None:
-            fresh = Agent(problem, learner, seed or 0)  # refuses bad input before a file is made
-            database.prepare()
-            if not journal.exists():
-                journal.create(problem, fresh.learner, checked_seed(seed or 0))
-        elif not journal.exists():
-            raise FileError(f"there is no store in {journal.name}; give a problem to start one")
-        if conflicts := list(_conflicts(journal, problem, learner, seed)):
-            raise ConflictError(f"{journal.name} holds another agent: {'; '.join(conflicts[:10])}")
-        return DurableAgent(journal)
-    except BaseException:
-        database.disconnect()
-        raise
+    with database.lock:
+        try:
+            return Agent.holding(_storage(Journal(database), problem, learner, seed))
+        except BaseException:
+            database.disconnect()
+            raise
 
 
 def load_or_open(place: Location) -> Agent:
     """The agent in a saved file or in a store, whichever `place` is."""
-    database = database_at(place)
-    # SQLite is asked, since merely closing its file here would drop this process's locks on it.
-    if isinstance(database, SQLite) and not database.is_database():
-        return load(place)
-    return open(place)
+    return open(place) if _is_store(place) else load(place)
 
 
 def holds_agent(place: Location) -> bool:
     """Whether `place` is a store or a saved agent, rather than a table. A pipe is left unread."""
-    if not os.path.isfile(place):  # noqa: PTH113 (pathlib raises on a very long name)
-        return os.fspath(place).startswith(POSTGRES_SCHEMES)
-    if SQLite(place).is_database():
-        return Path(place).stat().st_size > 0  # to SQLite, any empty file is a database
-    return is_saved_agent(Path(place))
+    return _is_store(place) or is_saved_agent(expanded(place))
+
+
+def _storage(
+    journal: Journal,
+    problem: Problem | None,
+    learner: learners.Learner | str | None,
+    seed: int | None,
+) -> JournalStorage:
+    if problem is not None:
+        fresh = Agent(problem, learner, seed or 0)  # refuses bad input before a file is made
+        check_storable(fresh.learner)
+        journal.database.prepare()
+        if not journal.exists():
+            journal.create(problem, fresh.learner, checked_seed(seed or 0))
+    elif not journal.exists():
+        raise FileError(f"there is no store in {journal.name}; give a problem to start one")
+    if conflicts := list(_conflicts(journal, problem, learner, seed)):
+        raise ConflictError(f"{journal.name} holds another agent: {'; '.join(conflicts[:10])}")
+    return JournalStorage(journal)
+
+
+def _is_store(place: Location) -> bool:
+    return is_address(place) or is_database(expanded(place))
 
 
 def _conflicts(

@@ -10,7 +10,7 @@ import tomllib
 from pathlib import Path
 
 import germane
-import germane.store.agent
+import germane.store.storage
 
 FOLDER = Path(__file__).parent
 PROJECT = tomllib.loads((FOLDER.parents[2] / "pyproject.toml").read_text())["project"]
@@ -43,7 +43,7 @@ def main():
     store, saved, log = (FOLDER / f"{PROJECT['version']}.{x}" for x in ("db", "germane", "parquet"))
     store.unlink(missing_ok=True)
     # So that a small store has a snapshot, filed cases and a tail of journal after both.
-    germane.store.agent.SNAPSHOT_AFTER, germane.store.agent.SNAPSHOTS_APART = 15_000, 0
+    germane.store.storage.SNAPSHOT_AFTER, germane.store.storage.SNAPSHOTS_APART = 15_000, 0
     with germane.open(store, PROBLEM, seed=7) as agent:
         assert agent.ask("awaits values").sources
         agent.decide({}, "awaits reward", unavailable=list(PROBLEM.source_index))
