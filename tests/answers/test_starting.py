@@ -79,7 +79,7 @@ def test_two_agents_numbered_cases_are_kept_apart_but_named_ones_conflict():
     [
         ("won", 7.0, "row 30 .*outside"),
         ("did", "hihg", "row 30 .*'high'"),
-        ("signal", np.inf, "30"),
+        ("won", np.inf, "'inf' in row 30"),
     ],
 )
 def test_one_bad_row_teaches_nothing(column, value, message):

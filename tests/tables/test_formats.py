@@ -1,20 +1,23 @@
-"""Each format gives the same table, and a table in memory passes through."""
+"""Each format gives the same table."""
 
+import bz2
+import contextlib
 import datetime
-import decimal
 import gzip
 import io
 import json
+import sqlite3
 import sys
 
-import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 import xlsxwriter
 
+import germane
 from germane.errors import FileError, InputError
-from germane.tables import Reading, read_table
+from germane.tables import Reading, read_prices, read_table
 
 FRAME = pl.DataFrame(
     {
@@ -95,10 +98,10 @@ def test_json_records_may_be_nested_and_uneven(read):
     ]
 
 
-def test_parquet_text_is_read_like_any_other_but_digits_stay_codes(tmp_path):
-    pl.DataFrame({"x": ["1.5", "?"], "code": ["1", "2"]}).write_parquet(tmp_path / "t.parquet")
+def test_parquet_text_is_read_like_any_other(tmp_path):
+    pl.DataFrame({"x": ["1.5", "?"], "count": ["1", "2"]}).write_parquet(tmp_path / "t.parquet")
 
-    assert read_table(tmp_path / "t.parquet").frame.rows() == [(1.5, "1"), (None, "2")]
+    assert read_table(tmp_path / "t.parquet").frame.rows() == [(1.5, 1), (None, 2)]
 
 
 def test_a_workbook_with_notes_and_several_sheets(workbook):
@@ -147,23 +150,6 @@ def test_tables_of_other_libraries(convert):
     assert read_table(getattr(FRAME, convert)()).frame.rows() == ROWS
 
 
-def test_a_pandas_column_of_mixed_types_is_named():
-    with pytest.raises(InputError, match="give 'x' one type"):
-        read_table(pd.DataFrame({"x": [1, "two"], "y": [1, 2]}))
-
-
-def test_a_table_in_memory_is_neither_copied_nor_reinterpreted():
-    numbers = np.arange(3.0)
-    frame = pl.DataFrame({"x": numbers, "text": ["1", "NA", "1 "], "d": [decimal.Decimal(2)] * 3})
-
-    table = read_table(frame)
-
-    assert np.shares_memory(table.frame["x"].to_numpy(), numbers)
-    assert table.frame.rows() == [(0, "1", 2), (1, "NA", 2), (2, "1 ", 2)]
-    set_by_user = Reading(kinds={"x": "category", "text": "number"})
-    assert read_table(frame, set_by_user).frame.rows() == [("0", 1, 2), ("1", None, 2), ("2", 1, 2)]
-
-
 def test_a_column_is_found_by_its_users_spelling():
     table = read_table(pl.DataFrame({"Blood  Pressure": [1], "ab": [1], "AB": [1]}))
 
@@ -173,3 +159,105 @@ def test_a_column_is_found_by_its_users_spelling():
         table.column("Ab")
     with pytest.raises(InputError, match="did you mean 'Blood  Pressure'"):
         table.column("blod pressure")
+
+
+@pytest.mark.parametrize("level", range(1, 10))
+def test_bzip2_at_any_level(read, level):
+    assert read(bz2.compress(FRAME.write_csv().encode(), level)).frame.rows() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("kind", "row", "value"),
+    [
+        ("integer", "1.7,a", 1.7),
+        ("INTEGER [1,10]", "3,a", 3),
+        ("real [0.0, 2.5] % litres", "2.5,a", 2.5),
+        ("numeric", "1.5,a % it's a note", 1.5),
+        ("numeric", "1.5,a,{3}", 1.5),
+        ("numeric", "{1 b}", 0),
+        ("string", "'5 % off',a", "5 % off"),
+        ("{'10 %', real}", "'10 %',a", "10 %"),
+        ("date", "2024-01-02T12:00:00,a", 45293.5),
+        ('date "dd-MM-yyyy"', "02-01-2024,a", 45293),
+        ("DATE yyyyMMdd", "20240102,a", 45293),
+        ("""date "yyyy-MM-dd'T'HH:mm" """, "2024-01-02T12:00,a", 45293.5),
+    ],
+)
+def test_arff_by_its_specification(read, kind, row, value):
+    head = f"% 100% made up\n@relation\tr\n\n@ATTRIBUTE\t'real x'\t{kind}\n@attribute y{{a,b}}\n"
+
+    assert read(f"{head}@data\n% first\n{row}\n").frame["real x"].to_list() == [value]
+
+
+@pytest.mark.parametrize("form", ["dta", "sav", "xport"])
+def test_stata_spss_and_sas(tmp_path, form):
+    frame = FRAME.drop("smokes").with_columns(pl.col("town").str.replace("ã", "a"))
+    getattr(pyreadstat, f"write_{form}")(frame, tmp_path / "saved")
+
+    assert read_table(tmp_path / "saved").frame.equals(read_table(frame).frame)
+    (tmp_path / "saved").write_bytes((tmp_path / "saved").read_bytes()[:150])
+    with pytest.raises(FileError, match="Stata, SPSS or SAS"):
+        read_table(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("form", ["dta", "sav"])
+def test_value_labels_stand_for_their_codes(tmp_path, form):
+    frame = pd.DataFrame({"region": [1.0, 2] * 15, "age": [99.0, *range(20, 49)]})
+    labels = {"region": {1: "north", 2: "south"}, "age": {99: "refused"}}
+    getattr(pyreadstat, f"write_{form}")(frame, tmp_path / "saved", variable_value_labels=labels)
+
+    assert read_table(tmp_path / "saved").frame[:2].rows() == [("north", None), ("south", 20)]
+
+
+def test_a_missing_extra_is_named(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+
+    with pytest.raises(FileError, match=r"germane\[stats\]"):
+        read(b"$FL2@(#) SPSS DATA FILE")
+
+
+@pytest.mark.parametrize(
+    "options", [{"label": "Outcome"}, {"rewards": ["outcome"]}, {"label": "y", "known": "outcome"}]
+)
+def test_a_column_on_another_sheet_is_traced_to_it(workbook, options):
+    cases = [["x", "y", "z"], *[[n, n % 2, 1] for n in range(20)]]
+    path = workbook(cases=cases, results=[["Follow-up"], ["x", "outcome"], [1, 0]])
+
+    with pytest.raises(FileError, match="on the sheet 'results'"):
+        germane.replay(path, **options)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "shared |User tier=gold\n0:-1:0.5 |Action kind=mail\n|Action kind=call\n\n",
+        "1:2:0.4 | a c\n3:0.5:0.2 | b d\n",
+        "0 | price:.23 sqft:.25\n1 2 'second | price:.18 sqft:.15\n",
+        "-1 |words cheap pills |sender unknown\n1 |words hello |sender ann\n",
+        "1 'a|f height:1.5 length:2\n0 'b|f height:1 length:3\n",
+        "1:0.5 2:1.0 | x=1\n2:0 | x=2\n",
+        "1:2:0.4 | a\n3:0.5:0.2 | b\n",
+    ],
+)
+def test_vowpal_wabbits_text_is_refused_by_name(read, lines):
+    with pytest.raises(FileError, match="Vowpal Wabbit"):
+        read(lines * 20)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    ["1|New York|a\n2|Oslo|b\n", "1 | New York | a\n2 | Oslo | b\n", "1|St Mary\n2|St Anne\n"],
+)
+def test_a_table_with_bars_is_not_taken_for_it(read, lines):
+    assert read(lines * 20).frame.height == 40
+
+
+def test_a_database_and_its_address_are_not_opened(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "store.db")) as connection:
+        connection.execute("CREATE TABLE t (x)")
+    for reader in (read_table, read_prices, lambda path: germane.replay(path, "y")):
+        with pytest.raises(FileError, match="is a database"):
+            reader(tmp_path / "store.db")
+        with pytest.raises(FileError, match="not a URL") as refusal:
+            reader("postgresql://me:secret@127.0.0.1/cases")
+        assert "secret" not in str(refusal.value)

@@ -254,3 +254,64 @@ def test_excels_accounting_format_is_read(read):
     table = read("x,y\n $ 12.50 ,a\n $ (3.00),a\n $ -   ,b\n($4.00),b\n")
 
     assert table.frame["x"].to_list() == [12.5, -3, 0, -4]
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2023/08/01 6:15:50 PM GMT+5:30", (2023, 8, 1, 12, 45, 50)),
+        ("2023/08/01 6:15:50 AM GMT-3", (2023, 8, 1, 9, 15, 50)),
+        ("2023/08/01 6:15:50 PM PST", (2023, 8, 2, 2, 15, 50)),
+        ("2023-08-01 12:30:00 UTC", (2023, 8, 1, 12, 30)),
+        ("2023-08-01 12:30:00 +0200", (2023, 8, 1, 10, 30)),
+        ("2023-08-01 12:30:00 Europe/Berlin", (2023, 8, 1, 10, 30)),
+        ("2023-01-01T12:30:00+01:00[Europe/Berlin]", (2023, 1, 1, 11, 30)),
+        ("31.08.2023 12:30 CEST", (2023, 8, 31, 10, 30)),
+        ("8/31/2023 12:05 AM EDT", (2023, 8, 31, 4, 5)),
+        ("Tue, 01 Aug 2023 12:30:00 GMT", (2023, 8, 1, 12, 30)),
+        ("Tue Aug 01 2023 12:30:00 GMT+0200 (Central European Summer Time)", (2023, 8, 1, 10, 30)),
+        ("01AUG2023", (2023, 8, 1)),
+        ("1-Aug-69", (1969, 8, 1)),
+        *((text, (2011, 12, 1)) for text in ("Dec-2011", "Dec-11", "December 2011", "2011-Dec")),
+        *((text, (2011, 12, 1)) for text in ("2011-12", "12/2011", "2011M12", "12-2011")),
+    ],
+)
+def test_zones_and_months(column, text, moment):
+    assert values(column([text] * 3)) == pytest.approx([serial(*moment)] * 3, rel=0, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["May", "June"], ["Jan 15", "Feb 20"], ["2012-13", "2013-14"], ["Market 2020", "Mayor 2021"]],
+)
+def test_what_only_looks_like_a_date_is_a_category(column, cells):
+    assert values(column(cells)) == cells
+
+
+def test_a_zone_that_is_not_known_is_not_taken_for_utc(column):
+    table = column(["2023-08-01 12:30 CET"] * 30 + ["2023-08-01 12:30 XYZT"])
+
+    assert values(table)[-1] is None
+    assert "XYZT' in row 32" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("empty", "row"),
+    [
+        ([-999], (None, None, None)),
+        ("-999", (None, None, None)),
+        ({"X": -999}, (None, -999, "-999")),
+        ({"y": ["-999"], None: ["west"]}, (-999, None, "-999")),
+    ],
+)
+def test_a_placeholder_may_be_declared_empty(read, empty, row):
+    table = read("x;y;z\n-999;-999,0;-999\n5;2,5;north\n6;3,5;south\n", empty=empty)
+
+    assert table.frame.rows()[:2] == [row, (5, 2.5, "north")]
+    assert not table.strays
+
+
+def test_words_and_dates_may_be_declared_empty_too(column):
+    assert values(column(["1", "lost", "lost", "2"], empty=["lost"])) == [1, None, None, 2]
+    cells = ["2024-01-31", "1900-01-01 00:00"]
+    assert values(column(cells, empty=["1900-01-01"])) == [serial(2024, 1, 31), None]

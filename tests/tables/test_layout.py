@@ -224,3 +224,63 @@ def test_chunks_give_back_what_the_csv_module_wrote(tmp_path_factory, texts, sep
         table = read_table(path, Reading(kinds={"text": "category"}))
 
     assert table.frame.rows() == rows
+
+
+NAMES = ["ResponseId", "Q1", "Q2", "Q3", "Q4", "Q5"]
+QUESTIONS = ["ResponseId", "Your age?", "Where do you live?", *["How do you like it?"] * 3]
+IMPORT_IDS = [f'{{"ImportId":"QID{n}"}}' for n in range(6)]
+
+
+def survey(head, count, coded):
+    text = io.StringIO()
+    words = [["north", "south"], ["well", "badly"]]
+    rows = [
+        [f"R_{n}x", 20 + n if coded else words[0][n % 2], words[0][n % 2]]
+        + [n % 5 if coded > 1 else words[1][n % 2]] * 3
+        for n in range(count)
+    ]
+    csv.writer(text).writerows([*head, *rows])
+    return text.getvalue()
+
+
+@pytest.mark.parametrize("count", [8, 30, 300])
+@pytest.mark.parametrize("coded", [0, 1, 2], ids=["words", "one number", "numbers"])
+@pytest.mark.parametrize(
+    "head",
+    [
+        [NAMES, QUESTIONS],
+        [NAMES, QUESTIONS, IMPORT_IDS],
+        [["Spring survey"], NAMES, QUESTIONS, IMPORT_IDS],
+        [NAMES, IMPORT_IDS],
+        [NAMES, QUESTIONS, ["text", "integer", *["choice"] * 4]],
+        [NAMES, ["Response ID", *(f"Question {n}?" for n in range(5))]],
+    ],
+    ids=range(6),
+)
+def test_a_survey_gives_the_table_under_its_first_row(read, head, coded, count):
+    clean = read(survey([NAMES], count, coded))
+
+    assert clean.frame.height == count
+    assert read(survey(head, count, coded)).frame.equals(clean.frame)
+
+
+def test_names_that_repeat_still_head_a_survey(read):
+    head = [[*NAMES[:-1], "Q4"], ["Response ID", *(f"Question {n}?" for n in range(5))]]
+
+    table = read(survey(head, 30, coded=2))
+
+    assert (table.frame.columns, table.frame.height) == ([*NAMES[:-1], "Q4_6"], 30)
+
+
+def test_the_options_of_a_question_name_its_columns(read):
+    head = "Respondent ID,Region?,Pets?,,,Age?\n,Response,Cat,Dog,Fish,Open-Ended Response\n"
+
+    frame = read(head + "1,north,Cat,,,30\n2,south,,Dog,Fish,40\n" * 10).frame
+
+    assert frame.columns[2:5] == ["Pets?", "Pets? Dog", "Pets? Fish"]
+    assert (frame.height, frame.row(0)) == (20, (1, "north", "Cat", None, None, 30))
+
+
+def test_a_rare_first_row_is_data(read):
+    assert read("age,result\n40,Response\n50,None\n60,None\n").frame.height == 3
+    assert read("a,b,c\nrare,odd,x\n" + "p,q,x\nr,s,y\n" * 30).frame.height == 61

@@ -95,9 +95,10 @@ def test_the_command_takes_the_reading_options(saved):
     options = "--header 1 --separator tab --decimal , --dates day-first --encoding ascii --json"
     command = ["replay", str(saved(text)), "--label", "3", *options.split()]
 
-    def first_note(*more):
-        return json.loads(CliRunner().invoke(app, [*command, *more]).stdout)["notes"][0]
+    def notes(*more):
+        return json.loads(CliRunner().invoke(app, [*command, *more]).stdout)["notes"]
 
-    assert first_note() == "Read 2 rows of 3 columns: 1 number, 1 date, 1 label."
-    assert first_note("--kind", "1=category").endswith("1 category, 1 date, 1 label.")
+    assert notes()[0] == "Read 2 rows of 3 columns: 1 number, 1 date, 1 label."
+    assert notes("--kind", "1=category")[0].endswith("1 category, 1 date, 1 label.")
+    assert "Set aside 1 row without a label." in notes("--empty", "3=20")
     assert "COLUMN=KIND" in str(CliRunner().invoke(app, [*command, "--kind", "1"]).exception)

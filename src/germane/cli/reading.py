@@ -18,6 +18,10 @@ def _reading(
         list[str] | None,
         Option(metavar="COLUMN=KIND", help="Read a column as a number, category, date or id."),
     ] = None,
+    empty: Annotated[
+        list[str] | None,
+        Option(metavar="[COLUMN=]VALUE", help="A value that stands for empty, such as -999."),
+    ] = None,
     header: Annotated[int | None, Option(help="The row of column names, or 0 for none.")] = None,
     sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None,
     separator: Annotated[str | None, Option(help="The character between fields, or tab.")] = None,
@@ -36,8 +40,13 @@ def _reading(
             raise InputError(
                 f"--kind takes COLUMN=KIND, such as zip=category, not {shown(setting)}"
             )
+    placeholders: dict[str | None, list[str]] = {}
+    for setting in empty or ():
+        column, _, value = setting.rpartition("=")
+        placeholders.setdefault(column or None, []).append(value)
     return Reading(
         kinds=kinds,
+        empty=placeholders,
         header=header,
         sheet=sheet,
         separator="\t" if separator in ("tab", r"\t") else separator,

@@ -1,11 +1,11 @@
 """Tables and price lists, from files as people save them and from frames in memory.
 
-A file goes through `formats` (bytes to cells), `layout` (which rows are data) and `kinds`
-(cells to values).
+`formats` and `frames` give cells, `infer` guesses which rows are data and what schema each column
+has, and `columns` applies the schemas.
 """
 
 from germane.tables.blocks import Blocks, read_blocks
-from germane.tables.giveaways import giveaways
+from germane.tables.infer.giveaways import giveaways
 from germane.tables.payoffs import read_payoffs
 from germane.tables.prices import read_prices
 from germane.tables.reading import Reading

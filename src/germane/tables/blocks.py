@@ -1,13 +1,12 @@
 """A table of any size as blocks of rows, of which only one is in memory at a time."""
 
-import io
 import itertools
 import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -17,9 +16,18 @@ from numpy.typing import NDArray
 from germane.tables.cells import ROW, Origin, joined, numbered
 from germane.tables.files import on_disk
 from germane.tables.formats import read_cells
-from germane.tables.kinds import SAMPLE_ROWS, convert, sample_of
+from germane.tables.frames import flat
+from germane.tables.infer.kinds import SAMPLE_ROWS, sample_of
 from germane.tables.reading import Reading
-from germane.tables.table import Table, TableSource, described, flat, from_cells, plan, read_table
+from germane.tables.table import (
+    Table,
+    TableSource,
+    convert,
+    described,
+    from_cells,
+    plan,
+    read_table,
+)
 
 # A file within all of these limits is held whole.
 MOST_ROWS = 2_000_000
@@ -28,14 +36,6 @@ MOST_BYTES = 300_000_000
 
 BLOCK_CELLS = 1 << 21
 _PIECE_ROWS = 2_000
-
-
-@dataclass(frozen=True)
-class _Piece:
-    start: int
-    size: int
-    rows: int
-    turn: float
 
 
 class Block(NamedTuple):
@@ -64,43 +64,38 @@ class Blocks:
 class _Spooled(Blocks):
     """Blocks put together from small pieces in a temporary file."""
 
-    def __init__(self, spool: IO[bytes]) -> None:
+    def __init__(self, spool: IO[bytes], chunks: Iterable[pl.DataFrame], seed: int | None) -> None:
         self.rows = 0
         self._spool = spool
-        self._pieces: list[_Piece] = []
-        self._blank: list[pl.DataFrame] = []
-
-    def add(self, chunk: pl.DataFrame, generator: np.random.Generator | None) -> None:
-        chunk = numbered(chunk, self.rows)
+        self._pieces: list[tuple[float, int, int]] = []  # turn, start and size
+        generator = np.random.default_rng(seed)
+        blanks = []
+        for values in chunks:
+            chunk = numbered(values, self.rows)
+            blanks.append(chunk.clear())
+            if seed is not None:
+                chunk = chunk.rechunk()[generator.permutation(chunk.height)]
+            count = -(-chunk.height // _PIECE_ROWS)
+            for place, piece in enumerate(chunk.iter_slices(_PIECE_ROWS)):
+                # Each chunk's pieces are spread evenly over the run, in case the file is sorted.
+                turn = 0 if seed is None else (place + generator.random()) / count
+                content = piece.write_ipc(None, compression="lz4").getvalue()
+                self._pieces.append((turn, spool.tell(), spool.write(content)))
+            self.rows += chunk.height
+        self._pieces.sort()
         # Whole numbers may turn to fractions further down, so the types settle only at the end.
-        self._blank = [joined([*self._blank, chunk.clear()])]
-        if generator:
-            chunk = chunk.rechunk()[generator.permutation(chunk.height)]
-        count = -(-chunk.height // _PIECE_ROWS)
-        for place, piece in enumerate(chunk.iter_slices(_PIECE_ROWS)):
-            # Each chunk's pieces are spread evenly over the run, in case the file is sorted.
-            turn = (place + generator.random()) / count if generator else len(self._pieces)
-            content = piece.write_ipc(None, compression="lz4").getvalue()
-            self._pieces.append(_Piece(self._spool.tell(), len(content), piece.height, turn))
-            self._spool.write(content)
-        self.rows += chunk.height
-
-    def __iter__(self) -> Iterator[Block]:
-        return self.of(self._blank[0].columns[1:])
+        self._blank = joined(blanks)
 
     def of(self, columns: Sequence[str]) -> Iterator[Block]:
         names = [ROW, *dict.fromkeys(columns)]
-        blank = self._blank[0].select(names)
-        pieces = sorted(self._pieces, key=lambda piece: piece.turn)
-        step = max(1, BLOCK_CELLS // (max(self._blank[0].width, 8) * _PIECE_ROWS))
-        for start in range(0, len(pieces), step):
-            parts = [self._load(piece, names) for piece in pieces[start : start + step]]
-            block = joined([blank, *parts]).rechunk()
+        step = max(1, BLOCK_CELLS // (max(self._blank.width, 8) * _PIECE_ROWS))
+        for first in range(0, len(self._pieces), step):
+            parts = [self._blank.select(names)]
+            for _, start, size in self._pieces[first : first + step]:
+                self._spool.seek(start)
+                parts.append(pl.read_ipc(self._spool.read(size), columns=names).select(names))
+            block = joined(parts).rechunk()
             yield Block(block.drop(ROW), block[ROW].cast(pl.Int64).to_numpy())
-
-    def _load(self, piece: _Piece, names: list[str]) -> pl.DataFrame:
-        self._spool.seek(piece.start)
-        return pl.read_ipc(io.BytesIO(self._spool.read(piece.size)), columns=names).select(names)
 
 
 @contextmanager
@@ -113,33 +108,29 @@ def read_blocks(
         yield Blocks(read_table(source, reading))
         return
     with tempfile.SpooledTemporaryFile(max_size=1) as spool:
-        yield _read_file(source, reading, seed, spool)
+        with on_disk(source) as path:
+            blocks = _read_file(path, reading, seed, spool)
+        yield blocks
 
 
-def _read_file(
-    source: str | os.PathLike[str], reading: Reading, seed: int | None, spool: IO[bytes]
-) -> Blocks:
-    with on_disk(source) as path:
-        origin = Origin()
-        chunks = read_cells(path, reading, origin)
-        held = _hold(chunks)
-        if (following := next(chunks, None)) is None:
-            return Blocks(from_cells(joined(held), reading, origin))
+def _read_file(path: Path, reading: Reading, seed: int | None, spool: IO[bytes]) -> Blocks:
+    origin = Origin()
+    chunks = read_cells(path, reading, origin)
+    held = _hold(chunks)
+    if (following := next(chunks, None)) is None:
+        return Blocks(from_cells(joined(held), reading, origin))
 
-        # The kinds must be settled before any value is, which takes a second pass.
-        drained = (held.pop(0) for _ in range(len(held)))
-        samples, rows = _sample(itertools.chain(drained, [following], chunks))
-        columns = plan(samples, rows, reading, origin)
-        blank = pl.DataFrame([following[ROW].clear(), *(s.clear() for s in samples.values())])
-        blocks = _Spooled(spool)
-        generator = None if seed is None else np.random.default_rng(seed)
-        for chunk in read_cells(path, reading, Origin()):
-            cells = joined([flat(chunk, Origin()), blank])
-            blocks.add(convert(cells, columns), generator)
+    # The kinds must be settled before any value is, which takes a second pass.
+    drained = (held.pop(0) for _ in range(len(held)))
+    samples, rows = _sample(itertools.chain(drained, [following], chunks))
+    columns = plan(samples, rows, reading, origin)
+    blank = pl.DataFrame([following[ROW].clear(), *(s.clear() for s in samples.values())])
+    again = (joined([flat(c, Origin()), blank]) for c in read_cells(path, reading, Origin()))
+    blocks = _Spooled(spool, (convert(cells, columns) for cells in again), seed)
     flat(following, origin)
     order = "in its own order" if seed is None else "shuffled by blocks"
     origin.notes.append(f"The table is too large to hold, so it is read in batches, {order}.")
-    blocks.table = described(next(iter(blocks)).frame, rows, columns, origin)
+    blocks.table = described(next(blocks.of(list(columns))).frame, rows, columns, origin)
     return blocks
 
 

@@ -16,9 +16,10 @@ import numpy as np
 import polars as pl
 
 from germane.errors import FileError, shown
-from germane.tables.cells import Origin, numbered
-from germane.tables.layout import HEAD_ROWS, Layout, grid, is_blank
-from germane.tables.numbers import plain_type
+from germane.schema.numbers import PADDED
+from germane.tables.cells import Origin, grid, is_blank, numbered
+from germane.tables.infer.kinds import shows_point
+from germane.tables.infer.layout import HEAD_ROWS, Layout
 from germane.tables.reading import Reading, folded
 
 HEAD_BYTES = 1 << 20
@@ -162,12 +163,16 @@ def _ahead(work: Callable[[bytes], T], chunks: Iterable[bytes]) -> Iterator[tupl
 
 def _plain_numbers(head: pl.DataFrame, reading: Reading) -> dict[str, pl.DataType]:
     """The columns of a long file that Polars may parse as it splits, which takes half the time."""
-    chosen = set(map(folded, reading.kinds))
-    return {
-        cells.name: dtype
-        for cells in head
-        if folded(cells.name) not in chosen and (dtype := plain_type(cells, reading.decimal))
-    }
+    chosen = set(map(folded, [*reading.kinds, *reading.schema]))
+    plain: dict[str, pl.DataType] = {}
+    for texts in map(pl.Series.drop_nulls, head):
+        are_numbers = len(texts) and not texts.cast(pl.Float64, strict=False).has_nulls()
+        if are_numbers and not texts.str.contains(PADDED).any():
+            if not texts.cast(pl.Int64, strict=False).has_nulls():
+                plain[texts.name] = pl.Int64()
+            elif reading.decimal != "," and shows_point(texts):
+                plain[texts.name] = pl.Float64()
+    return {name: dtype for name, dtype in plain.items() if folded(name) not in chosen}
 
 
 def _narrowed(cells: pl.DataFrame, plain: Mapping[str, pl.DataType]) -> pl.DataFrame:

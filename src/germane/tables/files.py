@@ -19,8 +19,9 @@ from typing import IO, cast
 import polars as pl
 
 from germane.errors import FileError
+from germane.paths import checked_path
 
-_COMPRESSIONS = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh[1-9]1AY": bz2, rb"\xfd7zXZ": lzma}
 # What Windows and Excel write. A longer list only adds wrong answers for short files.
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _ENCODINGS = (*_UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030")
@@ -32,11 +33,10 @@ _EVIDENCE_BYTES = 1 << 16
 @contextmanager
 def on_disk(source: str | os.PathLike[str]) -> Iterator[Path]:
     """A regular file with the source's bytes. Whatever goes wrong with it is a `FileError`."""
-    source = os.fspath(source)
-    name = "standard input" if source == "-" else source
+    path = checked_path(source)
+    name = "standard input" if source == "-" else os.fspath(source)
     try:
         with ExitStack() as stack:
-            path = Path(source).expanduser()
             if source == "-" or not path.is_file():
                 pipe = sys.stdin.buffer if source == "-" else stack.enter_context(path.open("rb"))
                 path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "piped"
@@ -58,7 +58,7 @@ def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as file:
         start = file.read(8)
     for magic, compression in _COMPRESSIONS.items():
-        if start.startswith(magic):
+        if re.match(magic, start):
             return cast(IO[bytes], compression.open(path))
     return path.open("rb")
 

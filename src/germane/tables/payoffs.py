@@ -13,12 +13,13 @@ import polars as pl
 
 from germane.errors import FileError, InputError, shown
 from germane.payoffs import PayoffTable
-from germane.tables.cells import ROW, Origin, joined
+from germane.schema.spellings import tidy
+from germane.tables.cells import ROW, Origin, joined, numbered
 from germane.tables.files import on_disk
 from germane.tables.formats import read_cells
+from germane.tables.frames import as_polars
 from germane.tables.reading import Reading, folded
-from germane.tables.spellings import tidy
-from germane.tables.table import TableSource, from_cells, read_table
+from germane.tables.table import TableSource, from_cells
 
 PayoffSource: TypeAlias = PayoffTable | TableSource
 
@@ -64,14 +65,14 @@ def read_payoffs(
     reading, origin = reading or Reading(), Origin()
     try:
         if not isinstance(source, str | os.PathLike):
-            frame, origin.typed = read_table(source).frame, True
-            header, *body = _grid(frame.with_row_index(ROW, 1), origin)
+            origin.typed = True
+            cells = numbered(as_polars(source, reading, origin), 1)
         else:
             with on_disk(source) as path:
                 if (nested := _nested(path, Path(source).suffix.lower())) is not None:
                     return nested
                 cells = joined(read_cells(path, replace(reading, header=0), origin))
-            header, *body = _grid(cells, origin)
+        header, *body = _grid(cells, origin)
         headings = [folded(cell) for cell in header.cells]
         if _place(_ACTION, headings) and _place(_OUTCOME, headings):
             return _table(_pairs(headings, body), _is_cost(headings), reading, origin)

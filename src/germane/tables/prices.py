@@ -1,20 +1,17 @@
 """Price lists: a column of names and a column of prices, or one row of prices under the names."""
 
 import math
-import os
 import re
 from dataclasses import replace
 
 import polars as pl
 
 from germane.errors import FileError, shown
-from germane.tables.cells import ROW, Origin, joined
-from germane.tables.files import on_disk
-from germane.tables.formats import read_cells
-from germane.tables.layout import TOTAL
+from germane.schema.spellings import tidy
+from germane.tables.cells import ROW, distinct_names
+from germane.tables.infer.layout import TOTAL
 from germane.tables.reading import Reading, folded
-from germane.tables.spellings import tidy
-from germane.tables.table import Table, TableSource, from_cells, read_table
+from germane.tables.table import Table, TableSource, cells_of, from_cells
 from germane.wording import listed
 
 _PRICE = r"(price|cost|fee|preis|kosten|prix|precio)s?"
@@ -24,16 +21,11 @@ _NAME = r"(source|column|name|feature|attribute|variable|test)s?([ _]name)?"
 def read_prices(source: TableSource, reading: Reading | None = None) -> dict[str, float]:
     """Each source's price, from a file or a table in memory."""
     reading = reading or Reading()
-    if not isinstance(source, str | os.PathLike):
-        table = read_table(source, reading)
-        return _prices(table, table.frame)
-    origin = Origin()
-    with on_disk(source) as path:
-        cells = joined(read_cells(path, reading, origin))
-        first = [str(cell) for row in cells.head(1).rows() for cell in row]
+    with cells_of(source, reading) as (cells, origin):
+        first = [tidy(str(cell or "")) for row in cells.drop(ROW).head(1).rows() for cell in row]
         if reading.header is None and _named(first, _PRICE) and _named(first, _NAME):
-            origin = Origin()  # What was taken for the header only stands over the real one.
-            cells = joined(read_cells(path, replace(reading, header=cells[ROW][0]), origin))
+            cells = cells[1:]  # What was taken for the header only stands over the real one.
+            cells.columns = [ROW, *distinct_names(first, origin)]
         # Names are taken as written: "NA" is a test for sodium.
         if cells.height > 1 and (names := _named(cells.columns, _NAME)):
             reading = replace(reading, kinds={names[0]: "id"})

@@ -1,12 +1,13 @@
 """The options that settle what a file leaves open, and how its columns are named."""
 
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from germane.arguments import checked_list
 from germane.errors import InputError, shown, unknown_name
+from germane.schema import ColumnSchema
+from germane.schema.spellings import folded as folded
 
 KINDS = ("number", "category", "date", "id", "label")
 
@@ -15,11 +16,13 @@ KINDS = ("number", "category", "date", "id", "label")
 class Reading:
     """How to read a table. Whatever is left out is worked out from the file.
 
-    Each field but `unread` is also an option of the command line, under which messages name it.
+    Each field up to `encoding` is an option of the command line, under which messages name it.
 
     Attributes:
         kinds: A column's kind, by its name: "number", "date", "category" (text as written),
             "label" (a category with its spellings tidied) or "id" (no source).
+        empty: Values that stand for empty, such as -999: a list for all columns, or a mapping of
+            lists by column, in which the key None means all.
         header: The row that holds the column names, counted from 1, or 0 for none.
         sheet: The name of the sheet in a workbook.
         separator: The character between fields.
@@ -27,9 +30,11 @@ class Reading:
         dates: "day-first" or "month-first", for dates such as 01/02/2024.
         encoding: The text encoding, such as "cp1252".
         unread: Columns to leave as written, if the table has them.
+        schema: What an agent knows of its columns, which holds for those that the table has.
     """
 
     kinds: Mapping[str, str] = field(default_factory=dict)
+    empty: Collection[Any] | Mapping[str | None, Any] = ()
     header: int | None = None
     sheet: str | None = None
     separator: str | None = None
@@ -37,6 +42,7 @@ class Reading:
     dates: str | None = None
     encoding: str | None = None
     unread: Collection[str] = ()
+    schema: Mapping[str, ColumnSchema] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for kind in self.kinds.values():
@@ -48,10 +54,7 @@ class Reading:
             raise InputError(f"separator is one ASCII character, not {shown(self.separator)}")
         if self.separator in ('"', "\n", "\r"):
             raise InputError(f"{shown(self.separator)} cannot be the separator")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal is '.' or ',', not {shown(self.decimal)}")
-        if self.dates not in (None, "day-first", "month-first"):
-            raise InputError(f"dates is 'day-first' or 'month-first', not {shown(self.dates)}")
+        ColumnSchema("number", decimal=self.decimal, dates=self.dates)  # checks both
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
@@ -69,15 +72,21 @@ class Reading:
         chosen = {find_name("column", name, columns): kind for name, kind in self.kinds.items()}
         return {name: "id" for name in columns if unread and folded(name) in unread} | chosen
 
+    def empty_among(self, columns: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """What stands for empty in each of `columns`, as text."""
+        declared = self.empty if isinstance(self.empty, Mapping) else {None: self.empty}
+        empty: dict[str, tuple[str, ...]] = dict.fromkeys(columns, ())
+        for column, values in declared.items():
+            is_bare = isinstance(values, str) or not isinstance(values, Iterable)
+            texts = (str(values),) if is_bare else tuple(map(str, values))
+            for name in columns if column is None else [find_name("column", column, columns)]:
+                empty[name] += texts
+        return empty
+
 
 def names_in(names: Iterable[str]) -> list[str]:
     """Column names as a list. One may be given bare."""
     return [names] if isinstance(names, str) else list(checked_list("column names", names))
-
-
-def folded(text: str) -> str:
-    """Text without the differences that a reader overlooks: case, spacing, Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def find_name(kind: str, name: str, names: Collection[str]) -> str:

@@ -9,36 +9,20 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 
 from germane.errors import FileError, shown
-from germane.tables.cells import ROW, Origin, joined
-from germane.tables.reading import folded
-from germane.tables.spellings import NO_NUMBER
+from germane.schema.spellings import NO_NUMBER, folded
+from germane.tables.cells import BLANK, ROW, Origin, Row, distinct_names, is_blank, joined
 from germane.wording import counted, listed
 
 HEAD_ROWS = 200
 MAX_COLUMNS = 20_000
 _FOOT_ROWS = 50
 
-# Stray separators and ruled lines say as little as spaces do.
-_BLANK = r"[\s,;|=_\x1a-]*"
 # A loose likeness of a number, date or truth value: enough to tell data from a column's name.
 _VALUE = re.compile(r"(?:[A-Z]{3} |[A-Z]{1,2}\$)?\W*\d[\d\WeETZ]*(?: \w{1,3})?|(?i:true|false)")
 _NAME = re.compile(r"[\w.()-]+( [\w.()-]+)?")
+# How Qualtrics and SurveyMonkey end a header of several rows.
+_SURVEY_MARK = re.compile(r"""\{['"]ImportId.*|(Open-Ended )?Response""")
 TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?")
-
-Row = Sequence[str]
-
-
-def is_blank(cell: str) -> bool:
-    return re.fullmatch(_BLANK, cell) is not None
-
-
-def grid(rows: Sequence[Row], names: Sequence[str]) -> pl.DataFrame:
-    """Rows of any length as a frame of text, with null for an empty cell."""
-    columns = {
-        name: [row[index] or None if index < len(row) else None for row in rows]
-        for index, name in enumerate(names)
-    }
-    return pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String))
 
 
 class _Shape:
@@ -80,6 +64,7 @@ class Layout:
         words = Counter(index for row in self._rows for index in row.words)
         self._usual = {index for index in filled if 2 * filled[index] >= len(self._rows)}
         self._valued = {index for index in values if values[index] >= words[index]}
+        self._marked = [row for row in self._rows[1:5] if self._is_marked(row)]
 
         top, named = (rows[0], True) if header else self._find_top()
         named = named and header != 0
@@ -88,14 +73,15 @@ class Layout:
         self._header = [folded(cell) for cell in headings] if named else None
         self.first_row = top.number + named
         self._note("above the table", [row for row in everything[: top.number - 1] if row.filled])
-        if named and len(below) > 1 and self._is_units(below[0]):
-            self._note("under the header", below[:1])
-            self.first_row = below[0].number + 1
+        if named and (subheadings := self._subheadings(below)):
+            self._note("under the header", subheadings)
+            self.first_row = subheadings[-1].number + 1
         if named:
-            self.names = self._names(headings)
+            options = next((row for row in below[:1] if row in self._marked), None)
+            self.names = distinct_names(list(_headings(headings, options)), origin)
         else:
             width = Counter(len(row.cells) for row in self._rows).most_common(1)[0][0]
-            self.names = self._names([""] * width)
+            self.names = distinct_names([""] * width, origin)
             origin.notes.append(
                 f"Found no header, so the columns are column_1 to column_{width} "
                 "(--header names its row)."
@@ -103,6 +89,9 @@ class Layout:
 
     def _find_top(self) -> tuple[_Shape, bool]:
         """The table's first row, and whether it is a header."""
+        for marked in self._marked[:1]:
+            above = [row for row in self._rows if 0 < marked.number - row.number <= 2]
+            return self._header_among(above or self._rows[:1]), True
         wide = [row for row in self._rows if 2 * len(row.filled) > len(self._usual)] or self._rows
         candidates, run = [], 0
         for row in wide if self._valued else []:
@@ -112,10 +101,23 @@ class Layout:
             if run == 0:
                 candidates.append(row)
         if candidates:
-            return max(candidates, key=self._likeness_to_header), True
+            return self._header_among(candidates), True
         if not self._valued:
             wide = [row for row in wide if self._usual <= row.filled.keys()] or wide
         return wide[0], self._stands_out(wide[0])
+
+    def _is_marked(self, row: _Shape) -> bool:
+        marks = [index for index, text in row.filled.items() if _SURVEY_MARK.fullmatch(text)]
+        is_lone = not any(_recurs(row, index, self._rows) for index in marks)
+        return is_lone and len(marks) > len(row.values & self._valued)
+
+    def _header_among(self, rows: Sequence[_Shape]) -> _Shape:
+        best = max(rows, key=self._likeness_to_header)
+        for row in rows:  # Names stand over questions, even if a few of them repeat.
+            is_full = row.number == best.number - 1 and row.filled.keys() >= best.filled.keys()
+            if is_full and len(set(row.filled.values())) >= 0.8 * len(row.filled):
+                return best if row.is_comment else row
+        return best
 
     def _likeness_to_header(self, row: _Shape) -> tuple[bool, int, bool]:
         """A header is the most varied row, and what it heads follows without a gap."""
@@ -127,7 +129,8 @@ class Layout:
 
     def _stands_out(self, top: _Shape) -> bool:
         """Whether a first row that is not plainly a header differs from the rows below it."""
-        below = [row for row in self._rows if row.number > top.number and row.cells != top.cells]
+        below = [row for row in self._rows if row.number > top.number]
+        below = [row for row in below if row.cells != top.cells or top.values]
         if top.words & self._valued - {index for row in below for index in row.words}:
             return True
         numbers = [top.filled[index] for index in sorted(top.values)]
@@ -145,30 +148,27 @@ class Layout:
             return bool(recurs) and not any(recurs) and all(map(str.isdecimal, numbers))
         return 2 * sum(recurs) <= len(recurs)
 
-    def _is_units(self, row: _Shape) -> bool:
-        if row.values & self._valued or not row.words & self._valued:
-            return False
-        if any(_recurs(row, index, self._rows) for index in row.words - self._valued):
-            return False
-        bracketed = all(text[0] in "([" for text in row.filled.values())
-        return bracketed or row.filled.keys() <= self._valued or len(row.words & self._valued) > 1
+    def _subheadings(self, below: Sequence[_Shape]) -> list[_Shape]:
+        """The rows under the header that describe its columns: units, or a survey's questions."""
+        marked = [place for place, row in enumerate(below[:2], 1) if row in self._marked]
+        count = max(marked, default=0)
+        while count < min(3, len(below) - 1) and self._describes(below[count], below):
+            count += 1
+        return list(below[:count])
 
-    def _names(self, cells: Row) -> list[str]:
-        names: dict[str, None] = {}
-        renamed = []
-        for position, cell in enumerate(cells, 1):
-            written = "" if is_blank(cell) else " ".join(unicodedata.normalize("NFC", cell).split())
-            name = written or f"column_{position}"
-            while name in names:
-                name = f"{name}_{position}"
-            names[name] = None
-            if not written:
-                self._origin.unnamed.add(name)
-            elif name != written:
-                renamed.append(name)
-        if renamed:
-            self._origin.notes.append(f"Renamed columns whose name was taken: {listed(renamed)}.")
-        return list(names)
+    def _describes(self, row: _Shape, below: Sequence[_Shape]) -> bool:
+        words = row.words - self._valued
+        if row.values & self._valued or any(_recurs(row, index, below) for index in words):
+            return False
+        # Words among numbers stand out, and so does a new text where nearly every other recurs.
+        odd = len(row.words & self._valued)
+        is_bracketed = all(text[0] in "([" for text in row.filled.values())
+        if odd and (is_bracketed or row.filled.keys() <= self._valued):
+            return True
+        for index in words:
+            levels = Counter(other.filled[index] for other in below[3:] if index in other.filled)
+            odd += 20 * list(levels.values()).count(1) < levels.total()
+        return odd > 1
 
     def _note(self, where: str, rows: Sequence[_Shape]) -> None:
         if rows:
@@ -219,14 +219,14 @@ class Layout:
         name = pl.escape_regex(self._header[key]) if self._header else ""
         column = chunk[self.names[key]]
         if column.dtype == pl.String:
-            odd = column.str.contains(rf"(?i)^(?:{_BLANK}|\W*{name}\s*)$").fill_null(True)
+            odd = column.str.contains(rf"(?i)^(?:{BLANK}|\W*{name}\s*)$").fill_null(True)
         else:
             odd = column.is_null()
         if not odd.any():
             return chunk[ROW].clear(), chunk[ROW].clear()
         suspects = _as_text(chunk.filter(odd))
         cells = pl.exclude(ROW).fill_null("")
-        is_empty = pl.all_horizontal(cells.str.contains(f"^{_BLANK}$"))
+        is_empty = pl.all_horizontal(cells.str.contains(f"^{BLANK}$"))
         is_header = pl.all_horizontal(
             pl.col(column).str.strip_chars(" \t\ufeff").str.to_lowercase().eq_missing(text)
             for column, text in zip(self.names, self._header or self.names, strict=True)
@@ -268,6 +268,17 @@ class Layout:
                 break
             notes.insert(0, row)
         return notes
+
+
+def _headings(cells: Row, options: _Shape | None) -> Iterator[str]:
+    """Tidy names. A survey heads only the first of a question's columns, with `options` below."""
+    question = ""
+    for index, cell in enumerate(cells):
+        heading = "" if is_blank(cell) else cell
+        question = heading or question
+        if options and not heading and index in options.filled:
+            heading = f"{question} {options.filled[index]}"
+        yield " ".join(unicodedata.normalize("NFC", heading).split())
 
 
 def _aligned(header: Row, below: Sequence[Row]) -> Row:

@@ -20,7 +20,7 @@ def placeholder_notes(samples: Iterable[pl.Series]) -> list[str]:
             columns[number].append(sample.name)
     return [
         f"{number:.0f} recurs in {listed(names)}, apart from the other values. It is read as a "
-        "number: if it stands for empty, leave those cells blank."
+        f"number: if it stands for empty, give --empty {number:.0f}."
         for number, names in columns.items()
     ]
 
