@@ -214,7 +214,7 @@ def test_the_kernels_hear_each_thing_once(witness, action, calls, expected):
         (lambda a: a.decide({"score": 1}, id="x"), "'x'.*stake 'amount' is missing"),
         (lambda a: a.ask("x", {"amount": math.nan}), "'x'.*stake 'amount' is missing"),
         (lambda a: a.ask("x", {"amount": -1}), "'x'.*stake 'amount'.*at least 0, not -1"),
-        (lambda a: a.ask("x", {"amount": "900"}), "'x'.*stake 'amount'.*'900'"),
+        (lambda a: a.ask("x", {"amount": "much"}), "'x'.*stake 'amount'.*'much'"),
         (lambda a: a.ask("x", {"amount": True}), "'x'.*stake 'amount'.*True"),
         (lambda a: a.ask("x", {"amount": 1001}), "'x'.*stake 'amount' is 1001.*reward_range"),
         (lambda a: a.tell("open", outcome="repayed"), "'open'.*'repayed'.*'repaid'"),

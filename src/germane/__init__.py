@@ -7,6 +7,7 @@ from germane.errors import GermaneError as GermaneError
 from germane.problem import Problem as Problem
 from germane.problem import Source as Source
 from germane.records import Step as Step
+from germane.schema import ColumnSchema as ColumnSchema
 
 if TYPE_CHECKING:
     from germane import learners as learners
@@ -32,7 +33,7 @@ _HOMES = {
     "replay": "replaying",
 }
 
-__all__ = ["GermaneError", "Problem", "Source", "Step"]
+__all__ = ["ColumnSchema", "GermaneError", "Problem", "Source", "Step"]
 __all__ += _HOMES.keys() - {"open"}  # a star import must not hide the built-in
 
 

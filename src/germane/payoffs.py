@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from germane.arguments import checked_name, checked_number
 from germane.errors import InputError, shown, unknown_name
 
-Action: TypeAlias = str | int
+Action: TypeAlias = str | int | float | bool
 Outcome: TypeAlias = str | int
 Payoff: TypeAlias = float | Mapping[Any, float]  # one action's: a number, or one for each outcome
 PayoffTable: TypeAlias = Mapping[Any, Payoff]  # by action
@@ -55,6 +55,10 @@ class Payoffs(Mapping[Action, Payoff]):
         """The outcome as this table spells it."""
         return self.outcomes[self.place(name)]
 
+    def to_dict(self) -> dict[Any, Payoff]:
+        """With keys that JSON can hold."""
+        return {a if type(a) is int else str(a): payoff for a, payoff in self.items()}
+
     def __getitem__(self, action: Action) -> Payoff:
         if action in self.fixed:
             return self.fixed[action]
@@ -80,7 +84,7 @@ def _spelling(name: Any) -> str | None:
         return {"true": "1", "false": "0"}.get(plain.casefold(), plain)
     if isinstance(plain, numbers.Integral) or (isinstance(plain, float) and plain.is_integer()):
         return str(int(plain))
-    return None
+    return repr(plain) if isinstance(plain, float) and plain == plain else None
 
 
 def _amount(what: str, value: object) -> float:
@@ -94,9 +98,10 @@ def _by_action(table: PayoffTable, actions: Sequence[Action]) -> dict[Action, An
     if not isinstance(table, Mapping):
         raise InputError(f"payoffs must map each action to what it earns, not {shown(table)}")
     named = {str(action): action for action in actions}
+    spelled = {_spelling(action): str(action) for action in actions}
     given = {}
     for name, row in table.items():
-        text = str(int(name) if isinstance(name, numbers.Integral) else name)
+        text = str(name) if str(name) in named else spelled.get(_spelling(name) or "", "")
         if text not in named:
             raise InputError(f"payoffs: {unknown_name('action', name, named)}")
         if named[text] in given:

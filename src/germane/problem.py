@@ -4,7 +4,7 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
 from types import EllipsisType
@@ -14,8 +14,11 @@ from germane.arguments import checked_count, checked_list, checked_name, checked
 from germane.errors import InputError, shown, unknown_name
 from germane.payoffs import LARGEST_REWARD, Outcome, Payoff, Payoffs, PayoffTable
 from germane.payoffs import Action as Action
+from germane.schema import ColumnSchema
+from germane.schema.column import LIVE_KINDS
 
 Level: TypeAlias = str | int | float | bool
+ColumnTerms: TypeAlias = ColumnSchema | Mapping[str, Any] | str  # a schema, its fields or its kind
 
 MOST_ACTIONS = 1_000
 MOST_COLUMNS = 100_000
@@ -38,8 +41,13 @@ def _interval(what: str, ends: Any) -> tuple[float, float]:
     return bounds[0], bounds[1]
 
 
+def _unwrapped(value: Any) -> Any:
+    """NumPy's scalars as Python's own."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def _level(what: str, level: Any) -> Level:
-    plain = level.item() if hasattr(level, "item") else level
+    plain = _unwrapped(level)
     return plain if isinstance(plain, str | int) else checked_number(what, plain)
 
 
@@ -124,6 +132,9 @@ class Problem:
 
     `reward_range` holds every reward, and None means no bounds. By default it is (0, 1) or, with
     payoffs, their least and greatest; with a stake there are then no bounds.
+
+    `schema` says how the values of a column are written: a `ColumnSchema`, a mapping of its fields,
+    or just a kind, as in `{"ward": "category"}`. A table that trains an agent fills it in.
     """
 
     actions: tuple[Action, ...]
@@ -138,6 +149,7 @@ class Problem:
     silence: float | Outcome | None  # a float is a reward
     payoffs: Payoffs | None
     stake: str | None
+    schema: Mapping[str, ColumnSchema] = field(compare=False, repr=False)
 
     def __init__(
         self,
@@ -153,6 +165,7 @@ class Problem:
         silence: float | Outcome | None = None,
         payoffs: PayoffTable | None = None,
         stake: str | None = None,
+        schema: Mapping[str, ColumnTerms] | None = None,
     ) -> None:
         seconds = wait.total_seconds() if isinstance(wait, timedelta) else wait
         actions = _actions(actions)
@@ -180,6 +193,7 @@ class Problem:
             _distinct("sources and known", [column.name for column in self.columns] + bundles)
         for name in self.retired:
             self.source(name)
+        vars(self)["schema"] = _schema({} if schema is None else schema, self.columns)
 
     def _check_payoffs(self) -> None:
         if self.stake is not None and self.payoffs is None:
@@ -223,9 +237,10 @@ class Problem:
 
     def action(self, name: object) -> Action:
         """The action as this problem spells it."""
-        if not isinstance(name, str | numbers.Integral) or name not in self.action_index:
+        name = _unwrapped(name)
+        if not isinstance(name, str | int | float) or name not in self.action_index:
             raise InputError(unknown_name("action", name, map(str, self.actions)))
-        return self.actions[self.action_index[name]]  # type: ignore[index]
+        return self.actions[self.action_index[name]]
 
     def outcome(self, name: object) -> Outcome:
         """The outcome as this problem spells it."""
@@ -304,13 +319,38 @@ class Problem:
         repriced = replace(self.source(name), price=price)
         return replace(self, sources=tuple(repriced if s.name == name else s for s in self.sources))
 
+    def with_schema(self, schema: Mapping[str, ColumnTerms]) -> Self:
+        """Set the schema of these columns, and keep that of the others."""
+        return replace(self, schema={**self.schema, **_schema(schema, self.columns)})
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, which `from_dict` reads back."""
-        return asdict(self) | {"payoffs": self.payoffs and dict(self.payoffs)}
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        plain["sources"] = tuple(map(asdict, self.sources))
+        plain["payoffs"] = self.payoffs and self.payoffs.to_dict()
+        plain["schema"] = {name: column.to_dict() for name, column in self.schema.items()}
+        return plain
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         return cls(**{**data, "sources": [Source(**source) for source in data["sources"]]})
+
+
+def _schema(given: Mapping[str, ColumnTerms], columns: Sequence[Column]) -> dict[str, ColumnSchema]:
+    if not isinstance(given, Mapping):
+        raise InputError(f"schema must map columns to their kinds, not {shown(given)}")
+    names = dict.fromkeys(column.name for column in columns)
+    schema = {}
+    for name, terms in given.items():
+        if name not in names:
+            raise InputError(f"schema: {unknown_name('column', name, names)}")
+        try:
+            schema[name] = ColumnSchema.of(terms)
+            if schema[name].kind not in LIVE_KINDS:
+                raise InputError(unknown_name("kind", schema[name].kind, LIVE_KINDS))
+        except InputError as error:
+            raise InputError(f"the schema of {name!r}: {error}") from None
+    return schema
 
 
 def _reward_range(
@@ -337,6 +377,11 @@ def _actions(actions: Iterable[Action]) -> tuple[Action, ...]:
     listed = checked_list("actions", actions)
     if len(listed) > MOST_ACTIONS:
         raise InputError(f"{len(listed):,} actions is over the limit of {MOST_ACTIONS:,}")
+    listed = tuple(map(_unwrapped, listed))
+    if all(isinstance(action, bool) for action in listed):
+        return _distinct("actions", listed)
     if all(isinstance(action, numbers.Integral) for action in listed):
         return _distinct("actions", map(int, listed))
+    if all(isinstance(action, int | float) for action in listed):
+        return _distinct("actions", (checked_number("an action", action) for action in listed))
     return _distinct("actions", (checked_name("an action", action) for action in listed))

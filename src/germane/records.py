@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from germane.payoffs import Action, Outcome
+from germane.schema import ColumnSchema
 
 
 class Feedback(NamedTuple):
@@ -50,7 +51,7 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     asked: tuple[str, ...] = ()  # sources still awaited
     quoted: tuple[float, ...] = ()  # their prices when they were asked for
     bought: tuple[str, ...] = ()  # in the order of purchase
-    values: tuple[Any, ...] = ()  # raw; a dict for a source with columns
+    values: tuple[Any, ...] = ()  # as the schema read them; a dict for a source with columns
     spent: float = 0.0
     action: Action | None = None
     probability: float | None = None  # the taker's, where someone else took the action
@@ -67,6 +68,8 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     observed_at: int | None = None  # the tick of `outcome` or `rewards`
     corrections: tuple[Correction, ...] = ()  # the fields above hold the latest feedback
     forgotten_at: int | None = None
+    # What the form of its values showed of columns without a schema, such as a decimal mark.
+    learned: tuple[tuple[str, ColumnSchema], ...] = ()
 
     @property
     def due(self) -> float | None:

@@ -57,7 +57,8 @@ def test_a_column_may_switch_between_numbers_and_text():
     def value(n, truth):
         return {"x": ("no", "yes")[truth] if n > 300 and n % 2 else truth * 3.5}
 
-    assert late_reward(agent, value) > 0.9
+    with pytest.warns(UserWarning, match="each kept as a category"):
+        assert late_reward(agent, value) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -117,10 +118,3 @@ def test_a_row_of_pandas_serves_as_a_mapping_with_its_own_empty():
 
     assert agent.decide(row, known=row[["amount"]]).bought == {"bureau": None}
     assert agent.log()["value.amount"].to_list() == [900]
-
-
-def test_a_numpy_date_is_refused_like_any_other_not_read_as_nanoseconds():
-    agent = germane.Agent(germane.Problem(["a", "b"], ["born"]))
-
-    with pytest.raises(InputError, match="'born' must be a number"):
-        agent.decide({"born": np.datetime64("2024-01-31", "ns")})

@@ -59,7 +59,7 @@ def test_parquet_holds_the_log_exactly(path, tmp_path):
 
 
 def test_no_cell_of_a_csv_becomes_a_formula(tmp_path):
-    texts = ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", " =1", 'a",=1', "a\n=1", "a;=1", "plain"]
+    texts = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1", " =1", 'a",=1', "a\n=1", "a;=1", "plain"]
     ours = germane.Agent(germane.Problem(["=go"], ['=x"', "n"]))
     for text in texts:
         ours.decide({'=x"': text, "n": -1.5}, id=text)
@@ -95,7 +95,9 @@ def test_a_log_is_learned_from_with_its_text_untidied(tmp_path, name, actions):
         "number": [1e30, 3, 1e-9, -0.5, None],
         "flag": [True, False],
     }
-    first, second = (germane.Agent(germane.Problem(actions, list(texts))) for _ in range(2))
+    categories = dict.fromkeys(["code", "day"], "category")
+    first = germane.Agent(germane.Problem(actions, list(texts), schema=categories))
+    second = germane.Agent(germane.Problem(actions, list(texts)))
     for case in range(60):
         values = {source: each[case % len(each)] for source, each in texts.items()}
         first.tell(first.decide(values, id=f"{case:03}").id, case % 2)

@@ -1,6 +1,5 @@
 """One value at a time, under the schema that a table left behind."""
 
-import dataclasses
 import datetime
 import json
 from zoneinfo import ZoneInfo
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 
 from germane.errors import InputError
 from germane.schema import ColumnSchema
+from germane.schema.column import checksum
 from germane.tables import Reading, read_table
 from germane.tables.columns import ColumnReader
 
@@ -81,12 +81,12 @@ def test_a_schema_is_plain_data(read):
     table = read("fee;seen;town\n1,5 €;31.01.2024;Oslo\n2 €;01.02.2024;oslo\nlost;;Oslo\n3 €;;\n")
 
     assert table.schema == {
-        "fee": ColumnSchema("number", decimal=",", unit="€", empty=("lost",)),
+        "fee": ColumnSchema("number", decimal=",", unit="€", strays=(checksum("lost"),)),
         "seen": DAYS,
         "town": ColumnSchema("category", spellings=("Oslo",)),
     }
     for schema in table.schema.values():
-        assert ColumnSchema(**json.loads(json.dumps(dataclasses.asdict(schema)))) == schema
+        assert ColumnSchema.of(json.loads(json.dumps(schema.to_dict()))) == schema
 
 
 def test_another_file_is_read_by_the_schema_where_it_shows_nothing_else(saved):

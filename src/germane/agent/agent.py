@@ -8,11 +8,13 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from germane import learners
-from germane.agent import casework, lessons, saved, telling
+from germane.agent import casework, checks, lessons, saved, telling
 from germane.agent.casework import Fetch
 from germane.agent.checks import Terms
 from germane.agent.engine import Engine
 from germane.agent.explanation import Explanation, explain_case
+from germane.agent.inputs import CaseId
+from germane.agent.keeping import reading_by
 from germane.agent.log import log_frame, mixed_columns, relevance_frame
 from germane.agent.logged import read_log
 from germane.agent.storage import MemoryStorage, Snapshot, Storage
@@ -20,8 +22,9 @@ from germane.arguments import checked_seed
 from germane.errors import InputError, StoreError, UnsupportedError, shown
 from germane.paths import Location
 from germane.payoffs import Outcome, Payoff
-from germane.problem import Action, Problem, Source
+from germane.problem import Action, ColumnTerms, Problem, Source
 from germane.records import Record, Step
+from germane.schema import ColumnSchema
 from germane.tables import Reading, TableSource
 from germane.worth import worth
 
@@ -63,6 +66,11 @@ class Agent:
         return self.storage.read(lambda storage: storage.engine.problem)  # type: ignore[no-any-return]
 
     @property
+    def schema(self) -> dict[str, ColumnSchema]:
+        """How each column is read: by the problem's schema, or as decided cases have settled."""
+        return dict(self.storage.read(lambda storage: storage.engine.inputs.values.schema()))
+
+    @property
     def learner(self) -> learners.Learner:
         return self.storage.engine.learner
 
@@ -74,7 +82,7 @@ class Agent:
     def decide(
         self,
         fetch: Fetch,
-        id: str | int | None = None,
+        id: CaseId | None = None,
         known: Mapping[str, Any] | None = None,
         allowed: Iterable[Action] | None = None,
         unavailable: Iterable[str] | None = None,
@@ -88,7 +96,8 @@ class Agent:
             fetch: A mapping, or a function that is called only for the sources bought. If it
                 raises, call again with the same `id`: what was already bought is kept.
             id: Names the case, which makes the call safe to repeat.
-            known: The known columns. By default a mapping gives these too.
+            known: The known columns. By default a mapping, or its `get`, gives these too. With any
+                other function they must be given.
             allowed: The actions open to this case.
             unavailable: Sources not to be had for it.
             explore: False takes the best known choices.
@@ -100,8 +109,8 @@ class Agent:
         is_dict = type(fetch) is dict
         if not is_dict and not callable(fetch) and not hasattr(fetch, "keys"):
             raise InputError(f"fetch must be a function or a mapping, not {shown(fetch)}")
-        if known is None and (free := storage.engine.problem.known) and not callable(fetch):
-            known = {name: fetch[name] for name in free if name in fetch} or None
+        if known is None and storage.engine.problem.known:
+            known = checks.known_in(fetch, storage.engine.problem)
         terms = None
         if not (known is allowed is unavailable is taken is probability is None and explore):
             terms = Terms(known, allowed, unavailable, explore, taken, probability)
@@ -116,7 +125,7 @@ class Agent:
 
     def ask(
         self,
-        id: str | int | None = None,
+        id: CaseId | None = None,
         known: Mapping[str, Any] | None = None,
         allowed: Iterable[Action] | None = None,
         unavailable: Iterable[str] | None = None,
@@ -136,7 +145,7 @@ class Agent:
 
     def answer(
         self,
-        id: str | int,
+        id: CaseId,
         values: Mapping[str, Any] | None = None,
         unavailable: Iterable[str] | None = None,
     ) -> Step:
@@ -146,7 +155,7 @@ class Agent:
 
     def tell(
         self,
-        id: str | int,
+        id: CaseId,
         reward: float | None = None,
         *,
         outcome: Outcome | None = None,
@@ -166,7 +175,7 @@ class Agent:
 
     def correct(
         self,
-        id: str | int,
+        id: CaseId,
         reward: float | None = None,
         *,
         outcome: Outcome | None = None,
@@ -179,7 +188,7 @@ class Agent:
         """
         self.storage.write(telling.correct, id, reward, outcome, rewards)
 
-    def forget(self, id: str | int) -> None:
+    def forget(self, id: CaseId) -> None:
         """Erase a case's values from the log, the model and the store. It is safe to repeat.
 
         The case keeps its id, action, spend and feedback. Its effect on the learner's weights may
@@ -217,6 +226,14 @@ class Agent:
     def set_price(self, name: str, price: float) -> None:
         self.storage.write(_change, lambda problem: problem.with_price(name, price))
 
+    def set_schema(self, schema: Mapping[str, ColumnTerms]) -> None:
+        """Say how later values of some columns are written. Those on record stay as they were read.
+
+        Args:
+            schema: By column, a `ColumnSchema`, a mapping of its fields, or just its kind.
+        """
+        self.storage.write(_change, lambda problem: problem.with_schema(schema))
+
     def snapshot(self) -> Snapshot:
         """A copy of the engine, and every record, at one moment."""
         with contextlib.suppress(StoreError):  # a store that is full or read-only can be read
@@ -237,9 +254,7 @@ class Agent:
         engine, records, _ = self.snapshot()
         return worth(engine.problem, [record for record in records if not record.forgotten])
 
-    def explain(
-        self, id: str | int, as_of: Literal["decision", "now"] | None = None
-    ) -> Explanation:
+    def explain(self, id: CaseId, as_of: Literal["decision", "now"] | None = None) -> Explanation:
         """What was bought for a case, in order, and how each value moved the expected rewards.
 
         The expectations are those at the `decision`, retraced from the log, or those of `now`,
@@ -262,7 +277,8 @@ class Agent:
         """Learn from cases decided elsewhere: another agent's log, or a table with a column for
         the action, the reward and each source. Returns the number of rewards learned.
 
-        The cases join this agent's log. The same log twice counts once.
+        The cases join this agent's log. The same log twice counts once. A table is read by the
+        agent's schema, and gives its own to the columns that had none.
 
         Where the problem has payoffs, the column `outcome` ("outcome" by default) may stand in for
         the reward's, and be blank where nothing was seen. The rewards then follow from the payoffs.
@@ -273,14 +289,19 @@ class Agent:
         elif outcome is not None:
             raise InputError("the problem has no payoffs, so it has no outcomes", "outcome")
         mixed = {}
+        schema: Mapping[str, ColumnSchema] = {}
         if isinstance(log, Agent):
             engine, theirs, _ = log.snapshot()
             decided = [r for r in theirs if r.action is not None and not r.forgotten]
             log = log_frame(engine.problem, decided)
             mixed = mixed_columns(engine.problem, decided)
+            schema = engine.problem.schema
+        reading = reading_by(reading, ours := self.schema, problem.sources)
         logged = read_log(log, action, reward, probability, ignore, reading, outcome)
         logged = logged.with_values(mixed)
-        return self.storage.write(lessons.teach, lessons.records_in(logged, problem), logged)
+        schema = {**logged.schema_for(problem), **schema}
+        records = lessons.records_in(logged, lessons.informed(problem, schema), ours)
+        return self.storage.write(lessons.teach, records, logged, schema)
 
     def save(self, path: Location) -> None:
         """Write the agent, with its log and open cases, to one file that `germane.load` reads."""
@@ -288,7 +309,7 @@ class Agent:
         saved.check_storable(self.learner)
         saved.write(path, self.snapshot())
 
-    def batch(self, ids: Iterable[str | int] = ()) -> AbstractContextManager[None]:
+    def batch(self, ids: Iterable[CaseId] = ()) -> AbstractContextManager[None]:
         """In a store, let the calls in a block share one commit, made however the block ends.
 
         Act on their answers only after that. Other threads and processes wait meanwhile. Naming

@@ -4,7 +4,7 @@ A function whose first argument is a storage is an operation for it to run, unle
 """
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,14 +13,13 @@ from msgspec.structs import replace
 from germane.agent import checks
 from germane.agent.checks import Terms
 from germane.agent.engine import Engine
-from germane.agent.inputs import NAMED_KEYS, checked_id, key_of
+from germane.agent.inputs import NAMED_KEYS, CaseId, checked_id, key_of
 from germane.agent.storage import Storage
 from germane.agent.telling import expire
 from germane.errors import InputError, StoreError, shown
 from germane.records import Record
 
 Fetch: TypeAlias = Callable[[str], Any] | Mapping[str, Any]
-CaseId: TypeAlias = str | int | None
 
 NUMBERED = "auto-"  # starts the id of a case that was given none
 
@@ -37,7 +36,7 @@ class _Attempt:
 
 
 def ask(
-    storage: Storage, id: CaseId, terms: Terms | None, attempt: _Attempt | None = None
+    storage: Storage, id: CaseId | None, terms: Terms | None, attempt: _Attempt | None = None
 ) -> Record:
     record, earlier = _opened(storage, id, terms, None)
     if attempt is not None:
@@ -48,7 +47,7 @@ def ask(
 
 def answer(
     storage: Storage,
-    id: str | int,
+    id: CaseId,
     values: Mapping[str, Any] | None,
     unavailable: Iterable[str] | None,
 ) -> Record:
@@ -68,7 +67,7 @@ def answer(
 
 
 def decide_at_once(
-    storage: Storage, values: dict[str, Any], id: CaseId, terms: Terms | None
+    storage: Storage, values: dict[str, Any], id: CaseId | None, terms: Terms | None
 ) -> Record:
     """Decide a case whose values are all at hand."""
     record, earlier = _opened(storage, id, terms, values)
@@ -86,13 +85,16 @@ def decide_at_once(
     return _kept(storage, record, earlier)
 
 
-def decide_in_steps(storage: Storage, fetch: Any, id: CaseId, terms: Terms | None) -> Record:
+def decide_in_steps(storage: Storage, fetch: Any, id: CaseId | None, terms: Terms | None) -> Record:
     """Decide a case, fetching between one operation and the next: a provider may be slow."""
     attempt = _Attempt(id is not None, callable(fetch), {})
     try:
         record = storage.write(ask, id, terms, attempt)
         get = fetch if attempt.is_paying else lambda name: _value_in(fetch, name, record)
+        row = checks.row_behind(fetch) if attempt.is_paying else None
         while asked := record.asked:
+            if row is not None and not all(map(row.__contains__, asked)):
+                checks.refuse_slips(row, storage.engine.problem, record)
             # In one step, so that no interrupt comes between paying for a value and noting it.
             attempt.fetched.update(zip(asked, map(get, asked)))  # noqa: B905
             record = storage.write(_receive, record, attempt.fetched)
@@ -105,7 +107,7 @@ def decide_in_steps(storage: Storage, fetch: Any, id: CaseId, terms: Terms | Non
 
 
 def _opened(
-    storage: Storage, id: CaseId, terms: Terms | None, at_hand: dict[str, Any] | None
+    storage: Storage, id: CaseId | None, terms: Terms | None, at_hand: dict[str, Any] | None
 ) -> tuple[Record, Record | None]:
     """The case's record, one step on if it is new, and the one that the storage has."""
     if storage.engine.problem.silence is not None:
@@ -176,13 +178,13 @@ def _give_up(storage: Storage, attempt: _Attempt, was_refused: bool) -> None:
         storage.remove(record.id)
 
 
-def _accept(engine: Engine, record: Record, values: list[Any]) -> None:
+def _accept(engine: Engine, record: Record, values: Sequence[Any]) -> None:
     """Record a value for each source awaited, and take the next step."""
-    if engine.inputs.need_no_encoding(values):
+    if engine.inputs.need_no_encoding(record.asked, values):
         columns: Any = values
     else:
         try:
-            values = list(map(engine.inputs.value, record.asked, values))
+            values = engine.inputs.take(record, record.asked, values)
         except InputError as error:
             raise checks.about(record.id, "values", error) from None
         columns = engine.inputs.encode(record.asked, values)
@@ -200,7 +202,8 @@ def _settled(
     quotes = dict(zip(record.asked, record.quoted, strict=True))
     arrived = tuple(name for name in quotes if name in values)
     prices = tuple(quotes[name] for name in arrived)
-    record.add_purchase(arrived, tuple(values[name] for name in arrived), prices)
+    checked = engine.inputs.take(record, arrived, map(values.get, arrived))
+    record.add_purchase(arrived, checked, prices)
     record.asked = tuple(name for name in quotes if name not in values and name not in missing)
     record.quoted = tuple(quotes[name] for name in record.asked)
     if not record.asked:
@@ -213,7 +216,8 @@ def _valid(engine: Engine, record: Record, values: Mapping[str, Any]) -> dict[st
     valid = {}
     for name in record.asked:
         with contextlib.suppress(InputError, KeyError):
-            valid[name] = engine.inputs.value(name, values[name])
+            engine.inputs.value(name, values[name])
+            valid[name] = values[name]
     return valid
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from germane.agent.inputs import Inputs, checked_id
+from germane.agent.inputs import CaseId, Inputs, checked_id, misspelt
 from germane.agent.storage import Storage
 from germane.arguments import checked_number
 from germane.errors import ConflictError, InputError, UnknownCaseError, shown, unknown_name
 from germane.problem import Action, Problem
 from germane.records import Record
+from germane.wording import listed
 
 
 class Terms(NamedTuple):
@@ -22,7 +23,7 @@ class Terms(NamedTuple):
     probability: float | None = None
 
 
-def find(storage: Storage, id: str | int) -> Record:
+def find(storage: Storage, id: CaseId) -> Record:
     record = storage.get(id if type(id) is str else checked_id(id))
     if record is None:
         raise UnknownCaseError(f"no case has the id {shown(id)}", "id")
@@ -38,13 +39,56 @@ def about(id: str, field: str, error: InputError) -> InputError:
     return type(error)(f"case {id!r}: {error}", field)
 
 
+def row_behind(fetch: Any) -> Any:
+    """The mapping that `fetch` is, or looks values up in, as `row.get` does. Otherwise None."""
+    if not callable(fetch):
+        return fetch
+    row = getattr(fetch, "__self__", None)
+    return row if hasattr(row, "keys") and fetch.__name__ in ("get", "__getitem__") else None
+
+
+def known_in(fetch: Any, problem: Problem) -> dict[str, Any] | None:
+    """The known values that come with `fetch`, for a call that gives none of its own."""
+    if (row := row_behind(fetch)) is None:
+        raise InputError(
+            f"a function is asked only for sources, so give the known {listed(problem.known)} as "
+            "known=, or say with known={} that they are empty",
+            "known",
+        )
+    keys = row.keys()
+    known = {name: row[name] for name in problem.known if name in keys}
+    if len(known) < len(problem.known) and (spare := _spare_keys(row, problem)):
+        name = next(name for name in problem.known if name not in known)
+        others = listed([near] if (near := misspelt(name, spare)) else spare)
+        raise InputError(
+            f"no value for the known column {name!r}, but one for {others}: correct the key, "
+            "or give None if it is empty",
+            "known",
+        )
+    return known or None
+
+
+def refuse_slips(row: Any, problem: Problem, record: Record) -> None:
+    """`row.get` would take a source under a misspelt key for empty."""
+    for name in record.asked:
+        if name not in row and (near := misspelt(name, _spare_keys(row, problem))):
+            slip = f"no value for source {name!r}, but one for {shown(near)}"
+            raise InputError(f"case {record.id!r}: {slip}")
+
+
+def _spare_keys(row: Any, problem: Problem) -> list[str]:
+    names = (key for key in row.keys() if key not in problem.source_index)  # noqa: SIM118
+    return [str(name) for name in names if name not in problem.known]
+
+
 def describe(inputs: Inputs, record: Record, terms: Terms) -> None:
     """Fill a new record with what arrived with its case."""
     known, allowed, unavailable, explore, taken, probability = terms
     record.explore = bool(explore)
     try:
         field = "known"
-        record.known = () if known is None else inputs.known(known)
+        if known is not None:
+            inputs.take_known(record, known)
         field = "allowed"
         record.allowed = None if allowed is None else inputs.allowed(allowed)
         field = "unavailable"
@@ -122,7 +166,7 @@ def _fresh_values(inputs: Inputs, record: Record, values: Mapping[str, Any]) -> 
             raise InputError(unknown_name("source", name, inputs.problem.source_index))
         value = inputs.value(name, given)
         if name in asked:
-            fresh[name] = value
+            fresh[name] = given
         elif name not in recorded:
             raise ConflictError(f"{name!r} was not asked for; awaited: {shown(record.asked)}")
         elif recorded[name] != value:

@@ -52,6 +52,7 @@ class Engine:
         self.can_correct = type(self.model).correct is not Model.correct
         self.can_forget = type(self.model).forget is not Model.forget
         self.inputs = Inputs(problem)
+        self._values = self.inputs.values
         self.case = Case(problem, seed)
         self.draft: Record | None = None
         self._drafted_at = 0  # on the model's clock
@@ -88,7 +89,9 @@ class Engine:
                 "which these payoffs exceed: start an agent on the new problem, and have it "
                 "learn_from this one"
             )
-        return Engine(problem, self.learner, self.seed, self.model.arrays())
+        engine = Engine(problem, self.learner, self.seed, self.model.arrays())
+        engine.inputs.values.resume(self.inputs.values.settled)
+        return engine
 
     def editable(self, record: Record) -> Record:
         """A copy to carry on with: a record that has been kept never changes."""
@@ -107,13 +110,14 @@ class Engine:
         self._in_hand = self.draft = record
         serve = self._serve
         answer = serve(START, record.key)
-        while at_hand is not None and answer >= SEVERAL and self.inputs.all_simple:
+        guarded = self._values.guarded
+        while at_hand is not None and answer >= SEVERAL:
             if answer >= 0:
                 names: tuple[str, ...]
                 prices: tuple[float, ...]
                 names, prices = self._alone[answer]
                 value = at_hand.get(names[0])
-                if type(value) is not float or value - value != 0:
+                if type(value) is not float or value - value != 0 or names[0] in guarded:
                     break
                 values = (value,)
                 self._mail[0] = value
@@ -123,7 +127,7 @@ class Engine:
                     values = pick(at_hand)
                 except KeyError:
                     break
-                if not are_plain_numbers(values):
+                if (guarded and not guarded.isdisjoint(names)) or not are_plain_numbers(values):
                     break
                 packer(len(values))(self._mail, 0, *values)
             record.add_purchase(names, values, prices)
@@ -189,6 +193,7 @@ class Engine:
             self._load(record)
         if fact is None:
             self._send(mailbox.NOTE)
+            self._values.settle(record)
         elif isinstance(fact, Correction):
             case.retracted_outcome = self._spell(record, fact.retracted, case.retracted_rewards)
             case.outcome = self._spell(record, fact.feedback, case.rewards)
@@ -312,6 +317,8 @@ class Engine:
                 record.expected = self.case.expected[self.case.allowed].tobytes()
             if problem.wait is not None:
                 record.deadline = time.time() + problem.wait
+            if self._values.unsettled or record.learned:
+                self._values.settle(record)
             if answer == CROWDED:
                 self._make_room()
             if self._fixed:

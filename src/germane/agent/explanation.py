@@ -10,6 +10,7 @@ import polars as pl
 
 from germane.agent import checks, relearning
 from germane.agent.engine import Engine
+from germane.agent.inputs import CaseId
 from germane.agent.storage import Storage
 from germane.errors import InputError, UnsupportedError, shown
 from germane.payoffs import Outcome
@@ -57,7 +58,7 @@ def engine_before(record: Record, engine: Engine, records: Sequence[Record]) -> 
     return relearning.relearned(engine.problem, engine.learner, engine.seed, records, moment)
 
 
-def explain_case(storage: Storage, id: str | int, as_of: str | None) -> Explanation:
+def explain_case(storage: Storage, id: CaseId, as_of: str | None) -> Explanation:
     """Retrace the decision from the log, if that is asked for or quick, or else explain it now."""
     record = storage.read(_remembered, id)
     is_quick = storage.engine.model.clock <= MOST_FACTS_RETRACED
@@ -76,7 +77,7 @@ def explain_case(storage: Storage, id: str | int, as_of: str | None) -> Explanat
     return storage.read(lambda now: explain(now.engine, record, "now"))
 
 
-def _remembered(storage: Storage, id: str | int) -> Record:
+def _remembered(storage: Storage, id: CaseId) -> Record:
     record = checks.find(storage, id)
     if record.forgotten:
         raise checks.forgotten(record)

@@ -1,25 +1,30 @@
 """Checks what callers pass in, and encodes raw values for the kernels."""
 
-import math
+import difflib
 import numbers
+import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+from uuid import UUID
 
-import numpy as np
-
-from germane.arguments import checked_list, checked_name, is_unicode
+from germane.agent.values import Values
+from germane.arguments import checked_list, checked_name
 from germane.errors import InputError, shown, unknown_name
 from germane.kernels.values import EMPTY, from_text, labelled
 from germane.problem import Action, Problem, Source
+from germane.records import Record
+from germane.schema import ColumnSchema
+from germane.schema.spellings import folded
 
-LONGEST_TEXT = 65_536
+CaseId: TypeAlias = str | int | UUID
+
+_MISSPELT = 0.82  # how alike two names must be, from 0 to 1
 NAMED_KEYS = 1 << 62  # keeps the keys of named cases apart from those of numbered ones
 
 
 def checked_id(id: object) -> str:
-    return checked_name("a case id", str(id) if isinstance(id, numbers.Integral) else id)
+    return checked_name("a case id", str(id) if isinstance(id, numbers.Integral | UUID) else id)
 
 
 def key_of(id: str) -> int:
@@ -35,28 +40,13 @@ def are_plain_numbers(values: Sequence[Any]) -> bool:
     return isinstance(total, float) and total - total == 0
 
 
-def checked_value(field: str, value: Any) -> Any:
-    """`value` as a plain number, text, boolean or None."""
-    if isinstance(value, np.generic) and not isinstance(value, np.datetime64):
-        value = value.item()
-    if value is None:
-        return None
-    if isinstance(value, str):
-        if len(value) > LONGEST_TEXT or not is_unicode(value):
-            limit = f"Unicode text of at most {LONGEST_TEXT:,} characters"
-            raise InputError(f"{field!r} must be {limit}, not {shown(value)}")
-        return value
-    if not isinstance(value, float | int | numbers.Real | Decimal):
-        if type(value).__name__ == "NAType":  # pandas' empty, without importing pandas
-            return None
-        raise InputError(f"{field!r} must be a number, text, boolean or None, not {shown(value)}")
-    try:
-        number = float(value)
-    except OverflowError:
-        number = math.inf
-    if math.isinf(number):
-        raise InputError(f"{field!r} must be finite, not {number}")
-    return None if math.isnan(number) else value if isinstance(value, int) else number
+def misspelt(name: str, spare: Collection[str]) -> str | None:
+    """The one of `spare` that looks like a slip for `name`, if any."""
+    by_folded = {folded(other): other for other in spare}
+    for near in difflib.get_close_matches(folded(name), by_folded, cutoff=_MISSPELT):
+        if re.findall(r"\d+", near) == re.findall(r"\d+", name):  # x11 is not x1
+            return by_folded[near]
+    return None
 
 
 def encoded(value: Any) -> float:
@@ -77,11 +67,27 @@ class Inputs:
             if source.levels
         }
         self._bundles = {source.name for source in problem.sources if source.columns}
-        self.all_simple = not self._levels and not self._bundles
+        self._all_simple = not self._levels and not self._bundles
+        self.values = Values(problem)
 
-    def known(self, known: Mapping[str, Any]) -> tuple[Any, ...]:
-        """The known values in the problem's order. One left out is empty."""
-        return tuple(self._fields("known column", self.problem.known, known).values())
+    def take_known(self, record: Record, known: Mapping[str, Any]) -> None:
+        """Give a new record its known values, in the problem's order. One left out is empty."""
+        learned: dict[str, ColumnSchema] = {}
+        names = _checked_keys("known column", self.problem.known, known)
+        record.known = tuple([self.values.read(name, known.get(name), learned) for name in names])
+        record.learned += tuple(learned.items())
+
+    def take(self, record: Record, names: Sequence[str], given: Iterable[Any]) -> tuple[Any, ...]:
+        """What the sources `names` returned, checked, for `record` to hold."""
+        learned: dict[str, ColumnSchema] = {}
+        guarded = self.values.guarded
+        read = self.values.read if self._all_simple else self.value
+        values = [
+            x if type(x) is float and x - x == 0 and name not in guarded else read(name, x, learned)
+            for name, x in zip(names, given, strict=True)
+        ]
+        record.learned += tuple(learned.items())
+        return tuple(values)
 
     def allowed(self, allowed: Iterable[Action]) -> tuple[Action, ...]:
         chosen = {self.problem.action(name) for name in checked_list("allowed", allowed)}
@@ -93,22 +99,21 @@ class Inputs:
         listed = checked_list("unavailable", names)
         return tuple(sorted({self.problem.source(name).name for name in listed}))
 
-    def value(self, name: str, value: Any) -> Any:
+    def value(self, name: str, given: Any, learned: dict[str, ColumnSchema] | None = None) -> Any:
         """What source `name` returned, checked."""
-        if name in self._bundles:
-            source = self.problem.source(name)
-            given = {} if value is None else value
-            parts = self._fields(f"{name!r} column", source.columns or (), given)
-            return {part: self._level(source, x) for part, x in parts.items()}
-        value = checked_value(name, value)
-        return self._level(self.problem.source(name), value) if name in self._levels else value
+        if name not in self._bundles:
+            return self._cell(name, name, given, learned)
+        parts = {} if given is None else given
+        names = _checked_keys(f"{name!r} column", self.problem.source(name).columns or (), parts)
+        return {p: self._cell(name, f"{name}.{p}", parts.get(p), learned) for p in names}
 
-    def need_no_encoding(self, values: Sequence[Any]) -> bool:
-        return self.all_simple and are_plain_numbers(values)
+    def need_no_encoding(self, names: Sequence[str], values: Sequence[Any]) -> bool:
+        guarded = self.values.guarded
+        return (not guarded or guarded.isdisjoint(names)) and are_plain_numbers(values)
 
     def encode(self, names: Sequence[str], values: Sequence[Any]) -> Sequence[float]:
         """Checked values of the sources `names`, one number for each of their columns."""
-        if self.all_simple:
+        if self._all_simple:
             return values if are_plain_numbers(values) else list(map(encoded, values))
         columns: list[float] = []
         for name, value in zip(names, values, strict=True):
@@ -116,23 +121,30 @@ class Inputs:
             columns += map(encode, value.values() if name in self._bundles else (value,))
         return columns
 
+    def level(self, source: Source, value: Any) -> Any:
+        """The declared level that a plain value means, as "2" means 2."""
+        levels = source.levels or ()
+        if value in self._levels[source.name]:
+            return value
+        spelling = ColumnSchema("category", spellings=tuple(map(str, levels)))
+        if (text := spelling.read(source.name, value)) is None:
+            return None
+        if text not in spelling.spellings:
+            raise InputError(f"{source.name!r} must be one of {shown(levels)}, not {shown(value)}")
+        return levels[spelling.spellings.index(text)]
+
     def level_code(self, source: Source, value: Any) -> float:
-        """One raw value of a source that declares its levels, checked and encoded."""
-        return self._levels[source.name][self._level(source, checked_value(source.name, value))]
+        return self._levels[source.name][self.level(source, value)]
 
-    def _level(self, source: Source, value: Any) -> Any:
-        if source.levels and value not in self._levels[source.name]:
-            raise InputError(
-                f"{source.name!r} must be one of {shown(source.levels)}, not {shown(value)}"
-            )
-        return value
+    def _cell(self, source: str, column: str, given: Any, learned: Any) -> Any:
+        value = self.values.read(column, given, learned)
+        return self.level(self.problem.source(source), value) if source in self._levels else value
 
-    @staticmethod
-    def _fields(kind: str, names: Sequence[str], given: Any) -> dict[str, Any]:
-        if not hasattr(given, "keys"):  # a row of pandas is no Mapping
-            raise InputError(f"expected a mapping with each {kind}, not {shown(given)}")
-        checked = {name: checked_value(name, given.get(name)) for name in names}
-        for name in given.keys():  # noqa: SIM118 (iterating over that row gives its values)
-            if name not in checked:
-                raise InputError(unknown_name(kind, name, names))
-        return checked
+
+def _checked_keys(kind: str, names: Sequence[str], given: Any) -> Sequence[str]:
+    """`names`, once it is clear that the mapping `given` has no others."""
+    if not hasattr(given, "keys"):  # a row of pandas is no Mapping
+        raise InputError(f"expected a mapping with each {kind}, not {shown(given)}")
+    if strays := set(given.keys()).difference(names):
+        raise InputError(unknown_name(kind, min(strays, key=str), names))
+    return names

@@ -1,7 +1,7 @@
 """Teaches an agent from a log of cases that were decided without it."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from germane.agent import checks, feedback
@@ -14,15 +14,27 @@ from germane.errors import ConflictError, InputError
 from germane.learners.case import ROUNDING
 from germane.problem import Action, Problem
 from germane.records import Feedback, Record
+from germane.schema import ColumnSchema
 
 IMPORTED = "log-{}-{}"  # the id of a case from a log without ids: the log's digest, and the row
 
 
-def records_in(logged: Logged, problem: Problem) -> list[Record]:
+def informed(problem: Problem, schema: Mapping[str, ColumnSchema]) -> Problem:
+    """The problem, with `schema` for those of its columns that have none."""
+    names = [column.name for column in problem.columns if column.name not in problem.schema]
+    new = {name: schema[name] for name in names if name in schema}
+    return problem.with_schema(new) if new else problem
+
+
+def records_in(
+    logged: Logged, problem: Problem, settled: Mapping[str, ColumnSchema]
+) -> list[Record]:
     """Every row as a checked record that no model has yet seen."""
+    inputs = Inputs(problem)
+    inputs.values.resume(settled)
     records: list[Record] = []
     try:
-        records.extend(_records(logged, problem))
+        records.extend(_records(logged, inputs))
     except InputError as error:
         raise InputError(f"row {len(records) + 1} of the log: {error}") from None
     if len({record.id for record in records}) < len(records):
@@ -30,7 +42,9 @@ def records_in(logged: Logged, problem: Problem) -> list[Record]:
     return records
 
 
-def teach(storage: Storage, records: list[Record], logged: Logged) -> int:
+def teach(
+    storage: Storage, records: list[Record], logged: Logged, schema: Mapping[str, ColumnSchema]
+) -> int:
     """Apply the facts of `records` that the storage lacks. Returns how many cases taught."""
     storage.prefetch(record.id for record in records)
     earlier = [storage.get(record.id) for record in records]
@@ -47,7 +61,8 @@ def teach(storage: Storage, records: list[Record], logged: Logged) -> int:
     elif clashes:
         raise ConflictError(f"case {clashes[0]!r} already exists, with another action or reward")
 
-    engine = storage.engine.copy()  # so that the agent learns all of the log or none
+    # A copy, so that the agent learns all of the log or none.
+    engine = storage.engine.changed(informed(problem, schema))
     changed = []
     learned = 0
     for old, record in zip(earlier, records, strict=True):
@@ -69,8 +84,9 @@ def teach(storage: Storage, records: list[Record], logged: Logged) -> int:
     return learned
 
 
-def _records(logged: Logged, problem: Problem) -> Iterator[Record]:
-    inputs, prices = Inputs(problem), {source.name: source.price for source in problem.sources}
+def _records(logged: Logged, inputs: Inputs) -> Iterator[Record]:
+    problem = inputs.problem
+    prices = {source.name: source.price for source in problem.sources}
     action_of = functools.cache(lambda name: action_named(name, problem.actions))
     shared = functools.cache(lambda basket: (basket, sum(map(prices.__getitem__, basket), 0.0)))
     names = ("id", "action", "reward", "probability", "allowed", "spent", "wants_reward", "outcome")
@@ -80,13 +96,14 @@ def _records(logged: Logged, problem: Problem) -> Iterator[Record]:
         id, action, reward, probability, allowed, spent, wanted, outcome = fact
         id = IMPORTED.format(logged.digest, row) if id is None else checked_id(id)
         record = Record(id, key_of(id), action=action_of(action), probability=probability)
-        record.known = inputs.known(known) if known else ()
+        if known:
+            inputs.take_known(record, known)
         record.allowed = allowed and inputs.allowed(map(action_of, allowed))
         record.bought, record.spent = shared(tuple(values))
         record.spent = record.spent if spent is None else spent
         record.values = tuple(values.values())
-        if not inputs.need_no_encoding(record.values):
-            record.values = tuple(map(inputs.value, record.bought, record.values))
+        if not inputs.need_no_encoding(record.bought, record.values):
+            record.values = inputs.take(record, record.bought, record.values)
         record.wants_reward = wanted is not False
         if problem.stake is not None:
             checks.check_stake(problem, record)

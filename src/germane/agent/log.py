@@ -23,7 +23,7 @@ _EXPORTED_NUMBER = r"^-?\d+(\.\d+|(\.\d+)?e[+-]?\d+)$"
 
 def log_frame(problem: Problem, records: Sequence[Record]) -> pl.DataFrame:
     """One row per record. A null value is empty if `bought` lists its source, else not bought."""
-    action = pl.Int64 if isinstance(problem.actions[0], int) else pl.String
+    action = pl.Series(problem.actions[:1]).dtype
     schema: dict[str, Any] = {
         "id": pl.String,
         "action": action,

@@ -1,9 +1,8 @@
 """A log read back: germane's own, or any table with an action and a reward per row."""
 
-import difflib
 import hashlib
 import json
-import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,16 +11,19 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from germane.agent.inputs import misspelt
+from germane.agent.keeping import schema_of
 from germane.agent.log import OWN_COLUMNS, REWARD_PREFIX, VALUE_PREFIX, restored
 from germane.arguments import checked_number
 from germane.errors import InputError, shown, unknown_name
 from germane.kernels.state import AnyArray
 from germane.problem import MOST_ACTIONS, Action, Problem
+from germane.schema import ColumnSchema
+from germane.schema.settling import CODES, WORDS, shown_by
 from germane.tables import Reading, Table, TableSource, read_table
+from germane.tables.payoffs import plain_name
 from germane.tables.reading import find_name, folded, names_in
-from germane.wording import listed
-
-_MISSPELT = 0.85  # how alike two names must be, from 0 to 1
+from germane.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -117,19 +119,37 @@ class Logged:
                 {n: row[held[n]] if type(held[n]) is int else pick(held[n], row) for n in names},
             )
 
+    def schema_for(self, problem: Problem) -> dict[str, ColumnSchema]:
+        """The table's schema for the problem's columns. Tells of values that did not fit it."""
+        if self.is_own:
+            return {name: CODES for name, cells in self.values.items() if _are_codes(cells)}
+        headings = {}
+        names = list(self.values)
+        for name, source in problem.columns:
+            bare = name.removeprefix(f"{source.name}.") if source and source.columns else name
+            if (place := self._find(name, bare)) is not None:
+                headings[name] = names[place]
+        for heading in filter(self.table.strays.__contains__, headings.values()):
+            count, first = self.table.strays[heading]
+            kind = self.table.schema[heading].kind
+            misfit = f"{shown(heading)} has {counted(count, 'value')} that cannot be a {kind}"
+            if count > self.table.frame[heading].count():
+                raise InputError(f"{misfit}, such as {first}")
+            warnings.warn(f"{misfit}, read as empty: {first}", stacklevel=3)
+        return schema_of(self.table, headings)
+
     def _refuse_misspelt(self, absent: list[str], problem: Problem) -> None:
         """A source without a column counts as not bought, which a slip must not bring about."""
         if self.is_own or not absent:
             return
         used = {self._find(column.name) for column in problem.columns}
-        spare = {folded(name): name for place, name in enumerate(self.values) if place not in used}
+        spare = [name for place, name in enumerate(self.values) if place not in used]
         for name in absent:
-            for near in difflib.get_close_matches(folded(name), spare, cutoff=_MISSPELT):
-                if re.findall(r"\d+", near) == re.findall(r"\d+", name):  # x11 is not x1
-                    raise InputError(
-                        f"the log has no column for the source {shown(name)}, but has "
-                        f"{shown(spare[near])}: rename that, or ignore it"
-                    )
+            if near := misspelt(name, spare):
+                raise InputError(
+                    f"the log has no column for the source {shown(name)}, but has {shown(near)}: "
+                    "rename that, or ignore it"
+                )
 
     def _find(self, *names: str) -> int | None:
         """The place among `values` of the first of `names` that is there."""
@@ -216,7 +236,17 @@ def action_named(name: object, actions: Sequence[Action]) -> Action:
     try:
         return by_text[find_name("action", str(name), by_text)]
     except InputError:
-        raise InputError(unknown_name("action", name, by_text)) from None
+        alike = [action for action in actions if plain_name(action) == plain_name(name)]
+        if len(alike) != 1:
+            raise InputError(unknown_name("action", name, by_text)) from None
+        return alike[0]
+
+
+def _are_codes(values: pl.Series) -> bool:
+    """Whether an agent held as text what a live call would take for numbers or dates."""
+    if values.dtype != pl.String or not values.count():
+        return False
+    return all(shown_by("", text, None) is not WORDS for text in values.unique().drop_nulls())
 
 
 def _probabilities(table: Table, given: str | float | None) -> pl.Series:
@@ -240,7 +270,7 @@ def _lists(table: Table, action_type: pl.DataType) -> Iterator[pl.Series]:
             distinct, places = np.unique(texts.fill_null("null").to_numpy(), return_inverse=True)
             try:
                 column = pl.Series(name, list(map(json.loads, distinct)), strict=False)[places]
-                column = column.cast(pl.List(pl.String))
+                column = column if item == pl.Boolean else column.cast(pl.List(pl.String))
             except (ValueError, pl.exceptions.PolarsError):
                 raise InputError(f"{name!r} must hold lists, as germane writes them") from None
         yield column.cast(pl.List(item), strict=False)

@@ -21,6 +21,7 @@ from germane.errors import FileError, InputError, UnsupportedError
 from germane.paths import Location, checked_path, is_database, replacing, starts_with
 from germane.problem import Problem
 from germane.records import Record, to_json
+from germane.schema import ColumnSchema
 
 SIGNATURE = b"germane agent\n"
 FORMAT = 2
@@ -117,6 +118,7 @@ def write_archive(stream: Any, snapshot: Snapshot) -> None:
         "learner_version": engine.learner.version,
         "seed": engine.seed,
         "numbered": snapshot.numbered,
+        "settled": {name: each.to_dict() for name, each in engine.inputs.values.settled.items()},
     }
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as members:
         members.writestr("manifest.json", json.dumps(manifest, default=repr))
@@ -149,6 +151,12 @@ def read_archive(
     engine = relearning.restored(
         problem, learner, manifest["seed"], arrays, version, log or (lambda: records), origin
     )
+    values = engine.inputs.values
+    if "settled" in manifest:
+        values.resume({name: ColumnSchema.of(each) for name, each in manifest["settled"].items()})
+    else:
+        for record in sorted(log() if log else records, key=lambda each: each.decided_at or 0):
+            values.settle(record)
     return Snapshot(engine, records, manifest["numbered"])
 
 

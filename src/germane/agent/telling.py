@@ -4,7 +4,7 @@ import time
 
 from germane.agent import checks, feedback, relearning
 from germane.agent.engine import Engine
-from germane.agent.inputs import checked_id
+from germane.agent.inputs import CaseId, checked_id
 from germane.agent.storage import Storage
 from germane.agent.waiting import too_late
 from germane.errors import ConflictError, UnsupportedError
@@ -13,7 +13,7 @@ from germane.records import Feedback, Record
 EXPIRED_AT_ONCE = 2_000  # so that a backlog of deadlines holds up no call for long
 
 
-def tell(storage: Storage, id: str | int, reward: object, outcome: object, rewards: object) -> None:
+def tell(storage: Storage, id: CaseId, reward: object, outcome: object, rewards: object) -> None:
     problem = storage.engine.problem
     if problem.silence is not None:
         expire(storage)
@@ -52,9 +52,7 @@ def expire(storage: Storage) -> int:
     return count
 
 
-def correct(
-    storage: Storage, id: str | int, reward: object, outcome: object, rewards: object
-) -> None:
+def correct(storage: Storage, id: CaseId, reward: object, outcome: object, rewards: object) -> None:
     problem = storage.engine.problem
     earlier = checks.find(storage, id)
     told = feedback.checked_feedback(problem, earlier, reward, outcome, rewards)
@@ -71,7 +69,7 @@ def correct(
     return None
 
 
-def forget(storage: Storage, id: str | int) -> None:
+def forget(storage: Storage, id: CaseId) -> None:
     name = checked_id(id)
     if storage.get(name) is not None or not storage.has_traces(name):
         record = checks.find(storage, name)
@@ -124,4 +122,6 @@ def _relearned_with(storage: Storage, revised: Record, verb: str) -> Engine:
             f"to {verb} a case, {engine.learner.name} learns again from its log, and this agent's "
             "log lacks some of what it has learned: replay with keep_log=True"
         )
-    return relearning.relearned(engine.problem, engine.learner, engine.seed, records, clock)
+    fresh = relearning.relearned(engine.problem, engine.learner, engine.seed, records, clock)
+    fresh.inputs.values.resume(engine.inputs.values.settled)  # forgotten cases had their part
+    return fresh

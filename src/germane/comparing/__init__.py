@@ -74,11 +74,12 @@ def compare(
     jobs = None if jobs is None else checked_count("jobs", jobs, least=1)
 
     ignore, known = names_in(ignore), names_in(known)
-    reading = reading_for(reading, label, ignore, stake)
+    sources = None if sources is None else checked_sources(sources)
+    reading = reading_for(reading, label, ignore, stake, sources)
     blocks = Blocks(read_table(table, reading))
     terms: dict[str, Any] = {"label": label, "rewards": rewards, "known": known, "ignore": ignore}
     terms |= {
-        "sources": None if sources is None else checked_sources(sources),
+        "sources": sources,
         "payoffs": payoffs,
         "stake": stake,
         "decimal": reading.decimal,

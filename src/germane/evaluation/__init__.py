@@ -9,6 +9,7 @@ import polars as pl
 
 from germane import learners
 from germane.agent import Agent
+from germane.agent.keeping import reading_by
 from germane.agent.logged import Logged, read_log
 from germane.arguments import checked_count
 from germane.errors import InputError
@@ -74,6 +75,8 @@ def evaluate(
         raise InputError("an outcome and a stake go with payoffs, which say what they are worth")
     outcome = None if payoffs is None else outcome or "outcome"
     probability = None if estimated else probability
+    if isinstance(policy, Agent):
+        reading = reading_by(reading, policy.schema, policy.problem.sources)
     logged = read_log(source, action, reward, probability, ignore, reading, outcome)
     decimal = reading.decimal if reading else None
     earnings = None if payoffs is None else Earnings.of(logged, payoffs, stake, decimal)

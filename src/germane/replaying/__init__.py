@@ -7,7 +7,7 @@ import numpy as np
 
 from germane import learners
 from germane.arguments import checked_count
-from germane.problem import Sources
+from germane.problem import Sources, checked_sources
 from germane.replaying.baselines import baseline_problems
 from germane.replaying.outcomes import hidden_outcomes
 from germane.replaying.player import Player, Progress
@@ -63,7 +63,8 @@ def replay(
     """
     chosen = learners.resolve(learner)
     ignore = names_in(ignore)
-    reading = reading_for(reading, label, ignore, stake)
+    sources = None if sources is None else checked_sources(sources)
+    reading = reading_for(reading, label, ignore, stake, sources)
     generator = np.random.default_rng(checked_count("seed", seed))
     with read_blocks(table, reading, seed=seed if shuffle else None) as blocks:
         task = pose(

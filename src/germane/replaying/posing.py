@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from germane.agent.keeping import reading_by, schema_of
 from germane.arguments import checked_list
 from germane.errors import InputError
 from germane.payoffs import Payoffs
@@ -23,12 +24,16 @@ _NO_SOURCE = {"id": "ids or free text (--kind changes that)", "empty": "empty"}
 
 
 def reading_for(
-    reading: Reading | None, label: str | None, ignore: Iterable[str], stake: str | None = None
+    reading: Reading | None,
+    label: str | None,
+    ignore: Iterable[str],
+    stake: str | None = None,
+    sources: Iterable[Source] | None = None,
 ) -> Reading:
     """`reading`, with the label as classes, the stake as numbers and the ignored left unread."""
     roles = dict.fromkeys(ignore, "id") | ({} if label is None else {str(label): "label"})
     roles |= {} if stake is None else {str(stake): "number"}
-    return (reading or Reading()).assuming(roles)
+    return reading_by(reading, {}, sources or ()).assuming(roles)
 
 
 def pose(
@@ -97,6 +102,8 @@ def pose(
     columns = tuple(_locate(table, column) for column in problem.columns)
     if leaked := answers.intersection(columns):
         raise InputError(f"{leaked.pop()!r} holds the outcome, so it cannot be known or bought")
+    headings = {ours.name: theirs for ours, theirs in zip(problem.columns, columns, strict=True)}
+    problem = problem.with_schema(schema_of(table, headings))
     if label is not None and (telling := giveaways(table.frame, label, columns)):
         notes.append(
             f"The label is given away by {listed(telling)}. If that would not be known in time "

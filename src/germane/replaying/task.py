@@ -68,7 +68,8 @@ class Task:
 
 
 def classes_in(column: pl.Series) -> pl.Series:
-    return column if column.dtype.is_integer() else column.cast(pl.String)
+    is_plain = column.dtype.is_numeric() or column.dtype == pl.Boolean
+    return column if is_plain else column.cast(pl.String)
 
 
 def payoffs_in(frame: pl.DataFrame, columns: Sequence[str], places: AnyArray) -> AnyArray:

@@ -2,7 +2,9 @@
 
 import contextlib
 import math
-from dataclasses import dataclass
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from datetime import date, time, timedelta
 from functools import cached_property
 from typing import Any
@@ -11,9 +13,18 @@ from germane.arguments import checked_list
 from germane.errors import FileError, InputError, shown, unknown_name
 from germane.schema.dates import as_number, moment_in, orders_of
 from germane.schema.numbers import amount_in, is_symbol
-from germane.schema.spellings import TRUTH, are_answers, is_missing, key_of, says_nothing, tidy
+from germane.schema.spellings import (
+    TRUE_OR_FALSE,
+    TRUTH,
+    are_answers,
+    is_missing,
+    key_of,
+    says_nothing,
+    tidy,
+)
 
-KINDS = ("number", "boolean", "date", "category", "label", "id", "empty")
+LIVE_KINDS = ("number", "boolean", "date", "category")
+KINDS = (*LIVE_KINDS, "label", "id", "empty")
 # Days up to the year 9999, and hours. A Unix time or 20240131 is neither.
 _BOUNDS = {"": (-693_593, 2_958_466), "hours": (0, 24)}
 
@@ -35,6 +46,8 @@ class ColumnSchema:
         spellings: Each category's usual spelling, which its other spellings become.
         verbatim: Whether text such as "NA" is a category like any other, and not empty.
         empty: Further texts and numbers that stand for empty.
+        strays: Checksums of the texts that did not fit in the table, which stay empty. The texts
+            themselves may be some case's own, and a schema is never erased.
 
     Example:
         >>> ColumnSchema("number", decimal=",", unit="€").read("fee", "1.200,50 €")
@@ -48,6 +61,7 @@ class ColumnSchema:
     spellings: tuple[str, ...] = ()
     verbatim: bool = False
     empty: tuple[str, ...] = ()
+    strays: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -60,6 +74,22 @@ class ColumnSchema:
             raise InputError(f"{shown(self.unit)} is no unit for a {self.kind}")
         for name in ("spellings", "empty"):
             vars(self)[name] = tuple(map(str, checked_list(name, getattr(self, name))))
+        vars(self)["strays"] = checked_list("strays", self.strays)
+
+    @classmethod
+    def of(cls, given: "ColumnSchema | Mapping[str, Any] | str") -> "ColumnSchema":
+        """A schema from its kind alone, or from a mapping of its fields."""
+        if isinstance(given, ColumnSchema):
+            return given
+        named: Mapping[str, Any] = given if isinstance(given, Mapping) else {"kind": given}
+        names = [field.name for field in fields(cls)]
+        if unknown := [name for name in named if name not in names]:
+            raise InputError(unknown_name("field", unknown[0], names))
+        return cls(**{"kind": "", **named})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that are set, which `of` reads back."""
+        return {field.name: x for field in fields(self) if (x := getattr(self, field.name))}
 
     def read(self, name: str, value: Any) -> Any:
         """A text, number, truth value, date or time of the column `name`, as its kind, or None.
@@ -67,7 +97,7 @@ class ColumnSchema:
         What comes back reads as itself. Raises `UnreadableError` for a value of another kind, and
         `FileError` for text that may be read in two ways.
         """
-        if value is None or (isinstance(value, str) and tidy(value) in self._empty_texts):
+        if value is None or (self.empty and isinstance(value, str) and tidy(value) in self.empty):
             return None
         meaning = self._meaning(name, value)
         return None if meaning in self.placeholders else meaning
@@ -91,7 +121,7 @@ class ColumnSchema:
             meaning = self._number(name, value) if self.kind == "number" else self._day(name, value)
         if meaning is not None and math.isfinite(meaning):
             return meaning
-        if isinstance(value, str) and says_nothing(value):
+        if isinstance(value, str) and (says_nothing(value) or checksum(value) in self.strays):
             return None
         form = f" in {self.unit}" if self.unit else f", {self.dates}" if self.dates else ""
         raise UnreadableError(f"{shown(name)} must be a {self.kind}{form}, not {shown(value)}")
@@ -105,7 +135,7 @@ class ColumnSchema:
         if amount is None and self.unit:
             amount = amount_in(text.removesuffix(self.unit))  # as in 12kg
         if amount is None:
-            return None
+            return TRUTH[text.casefold()] if text.casefold() in TRUE_OR_FALSE else None
         if amount.unit not in ("", self.unit) and (self.unit or not is_symbol(amount.unit)):
             return None
         mark = amount.mark or self.decimal
@@ -144,10 +174,6 @@ class ColumnSchema:
         return usual.get(key) or usual.get(f"\n{TRUTH.get(key)}") or usual.get(number) or text
 
     @cached_property
-    def _empty_texts(self) -> frozenset[str]:
-        return frozenset(self.empty)
-
-    @cached_property
     def _usual(self) -> frozenset[str]:
         return frozenset(self.spellings)
 
@@ -162,6 +188,10 @@ class ColumnSchema:
             with contextlib.suppress(ValueError):
                 usual[float(text)] = text
         return usual
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(tidy(text).encode())
 
 
 def _is_moment(value: object) -> bool:

@@ -26,6 +26,7 @@ KEYS = {
     "silence": str | int | float,
     "payoffs": dict[str, Any] | str,  # or the path of a table, from the problem file's folder
     "stake": str,
+    "schema": dict[str, str | dict[str, Any]],
     "learner": str,
     "settings": dict[str, Any],
     "seed": int,

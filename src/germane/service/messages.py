@@ -18,7 +18,8 @@ LONGEST_MESSAGE = 3_000
 
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
 Id: TypeAlias = Name | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-Actions: TypeAlias = Annotated[list[Name | int], Meta(min_length=1, max_length=MOST_ACTIONS)]
+Action: TypeAlias = Name | int | float | bool
+Actions: TypeAlias = Annotated[list[Action], Meta(min_length=1, max_length=MOST_ACTIONS)]
 Sources: TypeAlias = Annotated[list[Name], Meta(max_length=MOST_COLUMNS)]
 Rewards: TypeAlias = Annotated[
     dict[str, float], Meta(min_length=1, max_length=MOST_ACTIONS, description="By action")
@@ -38,12 +39,12 @@ class Step(Struct, gc=False):
 
     id: str
     sources: tuple[str, ...]
-    action: str | int | None
+    action: str | int | float | bool | None
     bought: Values
     spent: float
     probability: float | None
     wants_reward: bool
-    proposed: str | int | None
+    proposed: str | int | float | bool | None
     expected: Annotated[
         dict[str, float],
         Meta(description="Each allowed action's expected reward, once there is an action"),
@@ -75,7 +76,7 @@ class Ask(Struct, forbid_unknown_fields=True, gc=False):
     allowed: Actions | None = None
     unavailable: Sources | None = None
     explore: bool = True
-    taken: Name | int | None = None
+    taken: Action | None = None
     probability: float | None = None
 
     def put_to(self, agent: Agent) -> Step:
@@ -105,7 +106,7 @@ class Tell(Struct, forbid_unknown_fields=True, gc=False):
     def put_to(self, agent: Agent) -> Told:
         rewards: dict[Any, float] | None = self.rewards
         if rewards:  # keys in JSON are text, even where the actions are numbers
-            actions = {str(action): action for action in agent.problem.actions}
+            actions = {_key(action): action for action in agent.problem.actions}
             rewards = {actions.get(name, name): reward for name, reward in rewards.items()}
         agent.tell(self.id, self.reward, outcome=self.outcome, rewards=rewards)
         return Told(str(self.id), self.reward, self.outcome, self.rewards)
@@ -147,8 +148,12 @@ def _field_in(message: str) -> str:
     return path.removeprefix(".")[:LONGEST_NAME] or "body"
 
 
+def _key(action: object) -> str:
+    return str(action).lower() if isinstance(action, bool) else str(action)
+
+
 def _step(step: records.Step) -> Step:
     id, action, sources, spent, probability, wants_reward, names, values, proposed, _, _ = step
     bought = dict(zip(names, values))  # noqa: B905  `strict` would double this function's time
-    expected = {str(name): reward for name, reward in step.expected.items()}
+    expected = {_key(name): reward for name, reward in step.expected.items()}
     return Step(id, sources, action, bought, spent, probability, wants_reward, proposed, expected)

@@ -91,8 +91,12 @@ def _differences(stored: Problem, given: Problem) -> Iterator[str]:
         ours, theirs = getattr(stored, field.name), getattr(given, field.name)
         listed = isinstance(ours, tuple) and isinstance(theirs, tuple)
         same = {*ours} == {*theirs} if listed else ours == theirs
-        if not same and field.name != "sources":
+        if not same and field.name not in ("sources", "schema"):
             yield _differs(field.name, ours, theirs)
+    for name, schema in given.schema.items():
+        if schema != stored.schema.get(name):
+            held = stored.schema[name].to_dict() if name in stored.schema else None
+            yield _differs(f"for {name!r} the schema", held, schema.to_dict())
     for name in stored.source_index | given.source_index:
         if name not in given.source_index:
             yield f"it has the source {name!r}, which was not given"

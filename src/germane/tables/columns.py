@@ -10,6 +10,7 @@ import polars as pl
 
 from germane.errors import shown
 from germane.schema import ColumnSchema, UnreadableError
+from germane.schema.column import checksum
 from germane.schema.dates import DAY_ZERO
 from germane.schema.numbers import is_symbol
 from germane.schema.spellings import TRUE_OR_FALSE, TRUTH, tidy
@@ -17,7 +18,7 @@ from germane.tables.infer.categories import with_spellings
 from germane.wording import counted
 
 AS_WRITTEN = ColumnSchema("category", verbatim=True)
-MOST_STRAYS_KEPT = 100
+MOST_STRAYS_KEPT = 1_000
 _ISO_STAMP = r"^[1-9]\d{3}-\d\d-\d\d([T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?)?$"
 _TYPES = {"number": pl.Float64, "date": pl.Float64, "boolean": pl.Boolean}
 
@@ -37,7 +38,7 @@ class ColumnReader:
     remarks: list[str] = field(default_factory=list)
     strays: int = 0
     first_stray: str = ""
-    _stray_texts: list[str] = field(default_factory=list)
+    _checksums: set[int] = field(default_factory=set)
     _merged: dict[str, str] = field(default_factory=dict)
 
     def read(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
@@ -48,7 +49,8 @@ class ColumnReader:
             return cells
         if schema.kind not in _TYPES:
             categories = self._categories(as_text(cells))
-            may_convert = schema.kind == "label" and not (self.typed and cells.dtype == pl.String)
+            is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+            may_convert = schema.kind == "label" and not (self.typed and is_text)
             return _as_classes(categories) if may_convert else categories
         values = _quickly(cells, schema)
         if values.dtype.is_float() and not math.isfinite(values.sum()):
@@ -80,7 +82,7 @@ class ColumnReader:
             texts = as_text(distinct[strays[:MOST_STRAYS_KEPT]])
             self.first_stray = self.first_stray or f"{shown(texts[0])} in row {stray_rows[0]:,}"
             self.strays += len(stray_rows)
-            self._stray_texts += map(tidy, texts)
+            self._checksums.update(map(checksum, texts))
         is_whole = {type(value) for value in values} <= {int, type(None)}
         return pl.Series(values, dtype=pl.Int64 if is_whole else _TYPES[self.schema.kind])[places]
 
@@ -99,8 +101,8 @@ class ColumnReader:
 
     def settled(self) -> ColumnSchema:
         """The schema under which each cell that was read would come out the same again."""
-        strays = list(dict.fromkeys(self._stray_texts))[:MOST_STRAYS_KEPT]
-        return replace(self.schema, empty=(*self.schema.empty, *strays)) if strays else self.schema
+        strays = sorted({*self.schema.strays, *self._checksums})[:MOST_STRAYS_KEPT]
+        return replace(self.schema, strays=tuple(strays)) if strays else self.schema
 
     def notes(self, name: str) -> list[str]:
         notes = list(self.remarks)
@@ -157,4 +159,6 @@ def _as_classes(texts: pl.Series) -> pl.Series:
         return texts.replace_strict(truths, return_dtype=pl.Boolean) if len(truths) < 3 else texts
     if classes.str.contains(r"^-?(0|[1-9]\d{0,17})([.,]00?)?$").all():
         return texts.str.replace(r"[.,].*", "").cast(pl.Int64)
+    if classes.str.contains(r"^-?(0|[1-9]\d{0,9})(\.\d{1,9})?$").all():
+        return texts.cast(pl.Float64) if classes.cast(pl.Float64).is_unique().all() else texts
     return texts

@@ -45,6 +45,8 @@ def _from_pandas(frame: Any, reading: Reading, origin: Origin) -> pl.DataFrame:
 def _pandas_column(cells: Any) -> pl.Series:
     import pandas as pd
 
+    if cells.isna().all():  # pandas has no type for a column of nothing
+        return pl.repeat(None, len(cells), eager=True)
     if isinstance(cells.dtype, pd.CategoricalDtype):
         codes = pl.Series(cells.cat.codes.to_numpy()).replace(-1, None)
         return _pandas_column(pd.Series(cells.cat.categories)).gather(codes)

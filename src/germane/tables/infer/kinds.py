@@ -59,6 +59,7 @@ def choose_readers(
         name: _Texts(sample, empty[name])
         for name, sample in samples.items()
         if sample.dtype == pl.String and chosen.get(name) in (None, "number", "date")
+        if len(sample) or not origin.typed
     }
     marks = origin.marks.union(*(each.marks for each in texts.values() if each.are_numbers))
     columns = {}
@@ -91,15 +92,15 @@ def _stored_reader(
         spellings, _ = commonest_spellings(as_text(sample))
         return ColumnReader(ColumnSchema(kind, spellings=tuple(spellings)), typed=origin.typed)
     is_postcode = dtype.is_numeric() and POSTCODE_NAME.search(sample.name)
-    if kind is None and (is_postcode or isinstance(dtype, pl.Categorical | pl.Enum)):
+    if kind is None and (is_postcode or dtype in (pl.String, pl.Categorical, pl.Enum)):
         kind = "category"
     if kind in ("category", "id"):
         return ColumnReader(replace(AS_WRITTEN, kind=kind))
     if dtype.is_temporal() and dtype != pl.Duration:
         unit = "hours" * (dtype == pl.Time)
         return ColumnReader(ColumnSchema("date", unit=unit, dates=reading.dates))
-    if kind is None and (sample.is_empty() or dtype == pl.Boolean):
-        return ColumnReader(ColumnSchema("boolean" if len(sample) else "empty"))
+    if kind is None and dtype in (pl.Boolean, pl.Null):
+        return ColumnReader(ColumnSchema("boolean" if dtype == pl.Boolean else "empty"))
     mark = reading.decimal or (None if origin.separator == ";" else ".")
     return ColumnReader(ColumnSchema(kind or "number", decimal=mark))
 
@@ -185,7 +186,8 @@ def _text_reader(
             )
         if kind and len(said) and not texts.numbers and not kept:
             raise FileError(f"column {shown(name)} holds no numbers, but {shown(said[0])}")
-        return ColumnReader(replace(kept or ColumnSchema("number", unit=texts.unit), decimal=mark))
+        schema = kept or ColumnSchema("number")
+        return ColumnReader(replace(schema, decimal=mark, unit=schema.unit or texts.unit))
     share = 0 if kind else 1 - max(_STRAY_SHARE, 1.5 / max(len(said), 4))
     if dated := _date_schema(said, reading.dates, share, kept):
         return ColumnReader(dated)
