@@ -99,6 +99,17 @@ def test_the_wait_starts_at_the_action(start, clock):
     assert ours.expire() == 1
 
 
+def test_a_clock_that_steps_back_holds_up_no_later_deadline(start, clock):
+    ours = start(wait=10, silence=0.0)
+    ours.decide(CASE, "before the step")
+    clock[0] -= 3_600
+    ours.decide(CASE, "after the step")
+    clock[0] += 11
+
+    assert ours.expire() == 1
+    assert ours.log()["silent"].to_list() == [False, True]
+
+
 def test_a_backlog_is_settled_a_part_at_a_time(start, clock, monkeypatch):
     monkeypatch.setattr("germane.agent.telling.EXPIRED_AT_ONCE", 10)
     ours = start(wait=60, silence=0.0)

@@ -11,9 +11,9 @@ import re
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, TypeAlias, TypeVar
 
 from germane.errors import FileError
 
@@ -27,17 +27,21 @@ _URL = re.compile(r".*://|\s*postgres[\w+]*:/|\s*[\w+:]{2,}:/.*(@|password=)", r
 _KEYWORDS = re.compile(r"\s*(host|hostaddr|port|dbname|user|service)\s*=|\s*\w+\s*=.*\s\w+\s*=")
 _PASSWORD = re.compile(r"(^|[\s;])(password|pwd)\s*=", re.I)
 
-# Hold it to connect to a SQLite file, so that no thread is looking into that file meanwhile.
-connecting = threading.RLock()
+Result = TypeVar("Result")
+
+_looking = threading.RLock()
 _connected: weakref.WeakKeyDictionary[object, tuple[Path, os.stat_result]] = (
     weakref.WeakKeyDictionary()
 )
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=connecting.acquire,
-        after_in_parent=connecting.release,
-        after_in_child=connecting.release,
+        before=_looking.acquire, after_in_parent=_looking.release, after_in_child=_looking.release
     )
+
+
+def exclusively(action: Callable[[], Result]) -> Result:
+    """Look into a file or connect to one, while no other thread does either."""
+    with _looking: return action()  # noqa: E701  # fmt: skip
 
 
 def checked_path(place: Location, writing: bool = False) -> Path:
@@ -78,10 +82,7 @@ def is_address(place: Location) -> bool:
 
 def is_database(path: Path) -> bool:
     """Whether `path` is a SQLite file. One that is in use here is told without opening it."""
-    with connecting:
-        if connections_to(path):
-            return True
-        return starts_with(path, SQLITE_SIGNATURE)
+    return exclusively(lambda: bool(connections_to(path)) or starts_with(path, SQLITE_SIGNATURE))
 
 
 def starts_with(path: Path, signature: bytes) -> bool:
@@ -95,13 +96,11 @@ def starts_with(path: Path, signature: bytes) -> bool:
 
 def note_connected(owner: object, path: Path) -> None:
     """Say that `owner` has the SQLite file at `path` open."""
-    with connecting:
-        _connected[owner] = path.resolve(), path.stat()
+    _connected[owner] = path.resolve(), path.stat()
 
 
 def note_disconnected(owner: object) -> None:
-    with connecting:
-        _connected.pop(owner, None)
+    _connected.pop(owner, None)
 
 
 def connections_to(path: Path) -> list[object]:
@@ -109,9 +108,10 @@ def connections_to(path: Path) -> list[object]:
     if (status := _status(path)) is None:
         return []
     owners = []
-    with connecting:
-        for owner, (database, main) in list(_connected.items()):
-            sides = (_status(Path(f"{database}{suffix}")) for suffix in SQLITE_SIDE_FILES)
+    for owner in [reference() for reference in _connected.keyrefs()]:
+        if owner is not None and (noted := _connected.get(owner)):
+            database, main = noted
+            sides = [_status(Path(f"{database}{suffix}")) for suffix in SQLITE_SIDE_FILES]
             if any(file and os.path.samestat(file, status) for file in (main, *sides)):
                 owners.append(owner)
     return owners

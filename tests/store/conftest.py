@@ -2,6 +2,9 @@ import os
 
 import pytest
 from cluster import postgres_programs, running_cluster
+from keeping import Hoarder
+
+from germane.learners import LEARNERS
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +33,10 @@ def hasty(monkeypatch):
     monkeypatch.setattr("germane.store.storage.FILE_AFTER_BATCHES", 1)
     monkeypatch.setattr("germane.store.storage.SNAPSHOT_AFTER", 5_000)
     monkeypatch.setattr("germane.store.storage.SNAPSHOTS_APART", 0)
+
+
+@pytest.fixture
+def hoarder(monkeypatch):
+    """Lets files and stores hold the learner called "hoarder"."""
+    monkeypatch.setitem(LEARNERS, Hoarder.name, Hoarder)
+    return Hoarder()

@@ -1,10 +1,13 @@
 """The log: records as a table, and that table to and from a CSV."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from germane.agent.engine import Engine
@@ -14,11 +17,22 @@ from germane.records import Record
 VALUE_PREFIX = "value."  # keeps a source called "reward" apart from the reward
 REWARD_PREFIX = "reward."  # of a column for an action whose reward was told though not taken
 OWN_COLUMNS = {"id", "action", "probability", "reward", "spent", "explore", "bought", "allowed"}
+SPARSE = 64  # rows to a value, beyond which a column takes less room as a chain of slices
 
 # A spreadsheet runs a cell that starts with one of these, and shows one after a ' as text.
 _FORMULA = r"(\s*[=+\-@]|[\t\r])"
 # An export writes 51 as 51.0, so digits alone were text.
 _EXPORTED_NUMBER = r"^-?\d+(\.\d+|(\.\d+)?e[+-]?\d+)$"
+
+
+class _Cells(NamedTuple):
+    """The values that one column has, and the rows that they are in."""
+
+    rows: list[int]
+    values: list[Any]
+
+    def padded(self, height: int) -> list[Any]:
+        return list(map(dict(zip(self.rows, self.values, strict=True)).get, range(height)))
 
 
 def log_frame(problem: Problem, records: Sequence[Record]) -> pl.DataFrame:
@@ -46,8 +60,10 @@ def log_frame(problem: Problem, records: Sequence[Record]) -> pl.DataFrame:
     columns = [_series(name, list(map(attrgetter(name), records)), t) for name, t in schema.items()]
     for told_for, told in _rewards_by_action(problem, records).items():
         columns.append(pl.Series(f"{REWARD_PREFIX}{told_for}", told, pl.Float64))
-    for name, values in _values_by_column(problem, records).items():
-        columns.append(pl.Series(VALUE_PREFIX + name, values, _common_type(values), strict=False))
+    nulls = functools.cache(lambda dtype: pl.repeat(None, len(records), dtype=dtype, eager=True))
+    for name, cells in _values_by_column(problem, records).items():
+        values = pl.Series(cells.values, dtype=_common_type(cells.values), strict=False)
+        columns.append(_spread(values, cells.rows, nulls(values.dtype)).alias(VALUE_PREFIX + name))
     return pl.DataFrame(columns)
 
 
@@ -65,9 +81,9 @@ def relevance_frame(engine: Engine) -> pl.DataFrame:
 def mixed_columns(problem: Problem, records: Sequence[Record]) -> dict[str, pl.Series]:
     """The values of each column that has numbers among its text, which `log_frame` makes text."""
     return {
-        name: pl.Series(name, values, pl.Object)
-        for name, values in _values_by_column(problem, records).items()
-        if len({isinstance(value, str) for value in values if value is not None}) > 1
+        name: pl.Series(name, cells.padded(len(records)), pl.Object)
+        for name, cells in _values_by_column(problem, records).items()
+        if len({isinstance(value, str) for value in cells.values if value is not None}) > 1
     }
 
 
@@ -130,20 +146,42 @@ def _rewards_by_action(problem: Problem, records: Sequence[Record]) -> dict[Acti
     return {action: columns[action] for action in problem.actions if action in columns}
 
 
-def _values_by_column(problem: Problem, records: Sequence[Record]) -> dict[str, list[Any]]:
-    columns: dict[str, list[Any]] = {c.name: [None] * len(records) for c in problem.columns}
+def _values_by_column(problem: Problem, records: Sequence[Record]) -> dict[str, _Cells]:
+    columns = {column.name: _Cells([], []) for column in problem.columns}
     for row, record in enumerate(records):
         if record.forgotten:
             continue
-        for name, value in zip(problem.known, record.known, strict=False):
-            columns[name][row] = value
-        for name, value in zip(record.bought, record.values, strict=True):
+        known = zip(problem.known, record.known, strict=False)
+        for name, value in chain(known, zip(record.bought, record.values, strict=False)):
             if type(value) is dict:
                 for part, entry in value.items():
-                    columns[f"{name}.{part}"][row] = entry
+                    rows, values = columns[f"{name}.{part}"]
+                    rows.append(row)
+                    values.append(entry)
             else:
-                columns[name][row] = value
+                rows, values = columns[name]
+                rows.append(row)
+                values.append(value)
     return columns
+
+
+def _spread(values: pl.Series, rows: list[int], nulls: pl.Series) -> pl.Series:
+    """`values` at `rows` of a column of `nulls`.
+
+    Arrow gives a null as much room as a value. So a column that is nearly all nulls is a chain of
+    its values and of slices of `nulls`, whose memory every such column shares.
+    """
+    if len(rows) == len(nulls):
+        return values
+    if len(rows) * SPARSE > len(nulls):
+        places = pl.repeat(None, len(nulls), dtype=pl.Int64, eager=True)
+        return values.gather(places.scatter(rows, np.arange(len(rows))))
+    links = []
+    start = 0
+    for place, row in enumerate(rows):
+        links += [nulls.slice(start, row - start), values.slice(place, 1)]
+        start = row + 1
+    return pl.concat([*links, nulls.slice(start)], rechunk=False)
 
 
 def _common_type(values: list[Any]) -> Any:

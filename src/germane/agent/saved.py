@@ -120,12 +120,14 @@ def write_archive(stream: Any, snapshot: Snapshot) -> None:
         "numbered": snapshot.numbered,
         "settled": {name: each.to_dict() for name, each in engine.inputs.values.settled.items()},
     }
-    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as members:
-        members.writestr("manifest.json", json.dumps(manifest, default=repr))
-        members.writestr("cases.json", to_json(snapshot.records))
-        for name, array in engine.model.arrays().items():
-            with members.open(f"model/{name}", "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+    # Not `with`: closing a zip in mid-member raises, which would hide an interrupt.
+    members = zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    members.writestr("manifest.json", json.dumps(manifest, default=repr))
+    members.writestr("cases.json", to_json(snapshot.records))
+    for name, array in engine.model.arrays().items():
+        with members.open(f"model/{name}", "w", force_zip64=True) as member:
+            np.save(member, array, allow_pickle=False)
+    members.close()
 
 
 def read_archive(

@@ -76,23 +76,13 @@ class JournalStorage:
         """Holds other threads up only to fix the moment; a second connection reads the cases."""
         with self._database.another().briefly() as database:
             reader = Journal(database)
-            with self._database.lock:
-                self._check_open()
-                reader.begin_reading(self._learner)
-                if self._transactions.is_open:
-                    self.read(lambda _: None)  # which refuses a batch that has failed
-                else:
-                    self._catch_up(reader)
-                engine = self.engine.copy()
-                numbered = self.numbered
-                newest = self._ledger.newest()
+            engine, newest, numbered = self._transactions.exclusively(self._moment, reader)
             records = overlaid(reader.cases(), newest)
             database.end_reading()
         return Snapshot(engine, records, numbered)
 
     def close(self) -> None:
-        with self._database.lock:
-            self._close()
+        self._transactions.exclusively(self._close)
 
     def get(self, id: str) -> Record | None:
         return self._ledger.get(id)
@@ -130,6 +120,16 @@ class JournalStorage:
 
     def has_traces(self, id: str) -> bool:
         return self._journal.has_withdrawn(id)
+
+    def _moment(self, reader: Journal) -> tuple[Engine, dict[str, Record | None], int]:
+        """Begin reading, and copy what memory adds to the cases that `reader` will see."""
+        self._check_open()
+        reader.begin_reading(self._learner)
+        if self._transactions.is_open:
+            self.read(lambda _: None)  # which refuses a batch that has failed
+        else:
+            self._catch_up(reader)
+        return self.engine.copy(), self._ledger.newest(), self.numbered
 
     def _begin_reading(self) -> None:
         self._retried(self._catch_up_unlocked)

@@ -44,8 +44,12 @@ class Transactions:
 
     def run(self, begin: Step, call: Callable[[], Result], end: Step) -> Result:
         """Run `call` in the open transaction, or else between `begin` and `end`."""
+        result: Result = self.exclusively(self._run, begin, call, end)
+        return result
+
+    def exclusively(self, action: Callable[..., Result], *arguments: Any) -> Result:
         # On one line, so that not even a debugger's exception comes between call and release.
-        with self.database.lock: return self._run(begin, call, end)  # noqa: E701  # fmt: skip
+        with self.database.lock: return action(*arguments)  # noqa: E701  # fmt: skip
 
     def _run(self, begin: Step, call: Callable[[], Result], end: Step) -> Result:
         if not self.is_open:

@@ -5,6 +5,7 @@
 Run it as the last step of a release. Never change the files of an earlier one.
 """
 
+import lzma
 import random
 import tomllib
 from pathlib import Path
@@ -54,7 +55,8 @@ def main():
         agent.save(saved)
         agent.log().write_parquet(log)
     for file in (store, saved):
-        file.chmod(0o644)
+        Path(f"{file}.xz").write_bytes(lzma.compress(file.read_bytes()))
+        file.unlink()
 
 
 if __name__ == "__main__":

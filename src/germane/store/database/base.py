@@ -4,6 +4,7 @@ import contextlib
 import copy
 import ctypes
 import os
+import sys
 import threading
 import time
 import weakref
@@ -43,8 +44,7 @@ class Database(ABC):
         self.lock = threading.RLock()
         self._connection: Any = None
         self._process = os.getpid()  # that made the connection
-        with paths.connecting:
-            _databases[self] = None
+        _databases[self] = None
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         return self._execute("execute", sql, parameters)
@@ -110,6 +110,7 @@ class Database(ABC):
 
     def _execute(self, method: str, sql: str, parameters: Any) -> list[Any]:
         self.check_process()
+        being_handled = sys.exception()
         try:
             if self._connection is None:
                 self._process = os.getpid()
@@ -121,7 +122,7 @@ class Database(ABC):
             finally:
                 cursor.close()  # or an interrupted query would keep its read lock
         except self._driver.Error as error:
-            raise self._explained(error) from None
+            raise _interrupt_behind(error, being_handled) or self._explained(error) from None
 
     def _forked(self) -> StoreError:
         return StoreError(
@@ -157,6 +158,13 @@ class Database(ABC):
     def _explained(self, error: Any) -> GermaneError: ...
 
 
+def _interrupt_behind(error: BaseException | None, earlier: object) -> BaseException | None:
+    """A driver may fail in clearing up after a Ctrl-C, which must still reach the caller."""
+    while isinstance(error, Exception) and error is not earlier:
+        error = error.__context__
+    return None if error is earlier else error
+
+
 _databases: weakref.WeakKeyDictionary[Database, None] = weakref.WeakKeyDictionary()  # in order
 
 
@@ -171,8 +179,8 @@ class _Fork(threading.local):
 
     def before(self) -> None:
         give_up = time.monotonic() + FORK_WAIT
-        with paths.connecting:
-            databases = list(_databases)[::-1]  # a reader is locked before its agent
+        # Newest first, since a reader's lock is taken before its agent's.
+        databases = filter(None, [reference() for reference in reversed(_databases.keyrefs())])
         self.held = held = []
         for database in databases:
             if database.lock.acquire(timeout=max(give_up - time.monotonic(), 0)):

@@ -38,8 +38,8 @@ class SQLite(Database):
     def prepare(self) -> None:
         """Create the file for its owner alone. SQLite gives its side files the same mode."""
         try:
-            with paths.connecting, contextlib.suppress(FileExistsError):
-                self.path.touch(mode=0o600, exist_ok=False)
+            with contextlib.suppress(FileExistsError):
+                paths.exclusively(lambda: self.path.touch(mode=0o600, exist_ok=False))
             if self.path.is_file() and self.path.stat().st_size == 0:
                 self.path.chmod(0o600)
         except OSError as error:
@@ -89,19 +89,7 @@ class SQLite(Database):
         self.run(self.begin_writing)
 
     def _connect(self) -> sqlite3.Connection:
-        with paths.connecting:
-            others = paths.connections_to(self.path)
-            if any(isinstance(other, Database) and other.is_inherited for other in others):
-                raise self._forked()
-            self._unlocked_at = None if self._can_lock() else self._version()
-            connection = sqlite3.connect(
-                f"{self.path.as_uri()}?{self._mode()}",
-                uri=True,
-                timeout=LOCK_WAIT,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-            paths.note_connected(self, self.path)
+        connection = paths.exclusively(self._open_file)
         try:
             if self._unlocked_at is not None:
                 connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # which needs no -shm file
@@ -110,6 +98,21 @@ class SQLite(Database):
             connection.close()
             paths.note_disconnected(self)
             raise
+        return connection
+
+    def _open_file(self) -> sqlite3.Connection:
+        others = paths.connections_to(self.path)
+        if any(isinstance(other, Database) and other.is_inherited for other in others):
+            raise self._forked()
+        self._unlocked_at = None if self._can_lock() else self._version()
+        connection = sqlite3.connect(
+            f"{self.path.as_uri()}?{self._mode()}",
+            uri=True,
+            timeout=LOCK_WAIT,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        paths.note_connected(self, self.path)
         return connection
 
     def _can_lock(self) -> bool:
