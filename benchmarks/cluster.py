@@ -24,7 +24,7 @@ def postgres_programs() -> Path | None:
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
     )
-    return Path(found).parent if found else None
+    return Path(found).resolve().parent if found else None
 
 
 def pooler_program() -> str | None:

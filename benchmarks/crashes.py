@@ -4,6 +4,9 @@
     python benchmarks/crashes.py replicas [--kills 200]     two on PostgreSQL, which crashes too
     python benchmarks/crashes.py full-disk [--folder DIR]   DIR on a small file system, to fill
 
+Beside the service, a clerk works on the store from Python. It also corrects and forgets cases, is
+interrupted by signals at random moments, and is killed too.
+
 Exits with 1 if the audit finds a fault. Linux only.
 """
 
@@ -18,53 +21,32 @@ import os
 import random
 import resource
 import shutil
+import signal
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from cluster import free_port, running_cluster
-from msgspec.structs import replace
+from promises import PROBLEM, Promises, audit, reward, value
 
 import germane
 import germane.store.storage
-from germane.agent.engine import Engine
+from germane.errors import StoreError
 from germane.service.config import Config
 from germane.service.server import serve
-from germane.store.database import database_at
-from germane.store.journal import Journal
 
-SOURCES = ["s0", "s1", "s2", "s3"]
-PROBLEM = germane.Problem(["low", "high"], dict.fromkeys(SOURCES, 0.01), max_sources=2)
 CLIENTS = 8  # in pairs that race each other through the same cases
 PATIENCE = 120  # seconds for which a client retries one request
 KILLS_PER_DATABASE_CRASH = 20
+CORRECTED = 3  # one in so many of the clerk's cases
+FORGOTTEN = 20
 SMALL_DISK = 200_000_000  # bytes; a larger one is not ours to fill
 
 forking = multiprocessing.get_context("fork")  # a restart then skips the imports
-
-
-def value(id: str, source: str) -> float:
-    return random.Random(f"{id} {source}").random()
-
-
-def reward(id: str, action: str) -> float:
-    return float((action == "high") == (value(id, "s0") > 0.5))
-
-
-@dataclass
-class Promises:
-    """Everything that a server acknowledged."""
-
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    rewards: list[dict[str, Any]] = field(default_factory=list)
-    refusals: list[Any] = field(default_factory=list)
-    retries: Counter[str] = field(default_factory=Counter)
 
 
 class Client:
@@ -158,6 +140,90 @@ class Replica:
         )
 
 
+class Clerk:
+    """Notes each call that returns in a file, and after a kill repeats the first that did not."""
+
+    def __init__(self, store: str, notes: Path) -> None:
+        self._store = store
+        self._notes = notes
+        self._is_in_call = False
+        notes.touch()
+        self.start()
+
+    def start(self) -> None:
+        self._process = forking.Process(target=self._work, daemon=True)
+        self._process.start()
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def add_to(self, promises: Promises) -> None:
+        for kind, note in self._read_notes():
+            if kind == "retries":
+                promises.retries[note] += 1
+            else:
+                getattr(promises, kind).append(note)
+
+    def _read_notes(self) -> list[Any]:
+        return list(map(json.loads, self._notes.read_text().splitlines()))
+
+    def _note(self, kind: str, note: Any) -> None:
+        with self._notes.open("a") as file:
+            file.write(json.dumps([kind, note]) + "\n")
+
+    def _calls(self) -> Iterator[tuple[str, str]]:
+        for number in itertools.count():
+            yield from [("steps", f"clerk-{number}"), ("rewards", f"clerk-{number}")]
+            if number % CORRECTED == 0:
+                yield "corrections", f"clerk-{max(number - 1, 0)}"
+            if number % FORGOTTEN == 2:
+                yield "erasures", f"clerk-{number - 2}"
+
+    def _work(self) -> None:
+        signal.signal(signal.SIGALRM, self._interrupt)
+        sys.unraisablehook = lambda _: None  # an interrupt may fall in a finalizer
+        logging.disable()
+        done = sum(kind != "retries" for kind, _ in self._read_notes())
+        agent = None
+        for kind, id in itertools.islice(self._calls(), done, None):
+            while True:
+                try:
+                    agent = agent or germane.open(self._store, PROBLEM)
+                    self._note(kind, self._exposed(agent, kind, id))
+                    break
+                except KeyboardInterrupt:
+                    self._note("retries", "interrupted")
+                except StoreError:
+                    time.sleep(0.02)
+                except Exception as error:
+                    return self._note("refusals", repr(error))
+        return None
+
+    def _exposed(self, agent: germane.Agent, kind: str, id: str) -> dict[str, Any]:
+        """Make one call, which a signal may cut short."""
+        try:
+            self._is_in_call = random.random() < 0.1
+            signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-4.5, -1.5))
+            if kind == "steps":
+                step = agent.decide(lambda source: value(id, source), id)
+                names = ("id", "sources", "bought", "action", "probability")
+                return {name: getattr(step, name) for name in names}
+            if kind == "erasures":
+                agent.forget(id)
+                return {"id": id}
+            told = reward(id, agent.ask(id).action) if kind == "rewards" else 0.5
+            (agent.tell if kind == "rewards" else agent.correct)(id, told)
+            return {"id": id, "reward": told}
+        finally:
+            self._is_in_call = False
+
+    def _interrupt(self, *_: object) -> None:
+        if self._is_in_call:
+            self._is_in_call = False
+            raise KeyboardInterrupt
+
+
 @contextlib.contextmanager
 def under_traffic(store: str, replicas: int, promised: list[Promises]) -> Iterator[list[Replica]]:
     servers = [Replica(store) for _ in range(replicas)]
@@ -175,9 +241,10 @@ def under_traffic(store: str, replicas: int, promised: list[Promises]) -> Iterat
             server.kill()
 
 
-def kill_at_random(store: str, kills: int, cluster: Any = None) -> Promises:
+def kill_at_random(store: str, notes: Path, kills: int, cluster: Any = None) -> Promises:
     draw, promised = random.Random(0), []
     with under_traffic(store, 1 if cluster is None else 2, promised) as servers:
+        clerk = Clerk(store, notes)
         for kill in range(kills):
             victim = draw.choice(servers)
             if draw.random() < 0.9:  # the others die while they recover
@@ -191,6 +258,11 @@ def kill_at_random(store: str, kills: int, cluster: Any = None) -> Promises:
                 cluster.crash()
                 cluster.start()
             victim.start()
+            if kill % 3 == 2:
+                clerk.kill()
+                clerk.start()
+        clerk.kill()
+    clerk.add_to(promised[0])
     return promised[0]
 
 
@@ -212,47 +284,6 @@ def fill_the_disk(store: str, for_real: bool) -> Promises:
     if not promised[0].retries["503"]:
         promised[0].refusals.append("the full disk gave no error")
     return promised[0]
-
-
-def audit(store: str, promises: Promises) -> dict[str, int]:
-    """How often each promise was broken."""
-    with germane.open(store) as agent:
-        recovered, filed, _ = agent.snapshot()
-    records = {record.id: record for record in filed}
-    journaled = {
-        r.id: r for entry, _ in Journal(database_at(store)).entries(0) for r in entry.records
-    }
-    faults = dict.fromkeys(["lost", "applied twice", "two answers", "model differs"], 0)
-
-    answers = defaultdict(set)
-    for step in promises.steps:
-        answers[step["id"], len(step["bought"])].add(json.dumps(step))
-        now = records[step["id"]].step(recovered.problem.actions) if step["id"] in records else None
-        kept = now and step["bought"].items() <= now.bought.items()
-        kept = kept and {*step["sources"]} <= {*now.sources, *now.bought}
-        if not kept or (
-            step["action"]
-            and (step["action"], step["probability"]) != (now.action, now.probability)
-        ):
-            faults["lost"] += 1
-    for told in promises.rewards:
-        faults["lost"] += told["id"] not in records or records[told["id"]].reward != told["reward"]
-    faults["two answers"] = sum(len(given) > 1 for given in answers.values())
-
-    facts = [(r.decided_at, False, r) for r in journaled.values() if r.action is not None]
-    facts += [(r.rewarded_at, True, r) for r in journaled.values() if r.reward is not None]
-    faults["applied twice"] = abs(recovered.model.clock - len(facts))
-    # Deciding each case afresh shows that every server, at every decision, held this same model.
-    rebuilt = Engine(PROBLEM, recovered.learner, recovered.seed)
-    for _, is_reward, record in sorted(facts, key=lambda fact: fact[0]):
-        if is_reward:
-            rebuilt.learn(replace(record), record.reward)
-        else:
-            rebuilt.step(again := replace(record, action=None, probability=None))
-            faults["model differs"] += again != record
-    ours, theirs = rebuilt.model.arrays(), recovered.model.arrays()
-    faults["model differs"] += sum(ours[name].tobytes() != theirs[name].tobytes() for name in ours)
-    return faults | {"log differs": int(records != journaled), "refused": len(promises.refusals)}
 
 
 def main() -> None:
@@ -277,9 +308,10 @@ def main() -> None:
         if options.trial == "full-disk":
             promises = fill_the_disk(store, for_real=bool(options.folder))
         else:
-            promises = kill_at_random(store, options.kills, cluster)
+            promises = kill_at_random(store, Path(folder, "notes"), options.kills, cluster)
         faults = audit(store, promises)
-    print(f"acknowledged: {len(promises.steps):,} steps, {len(promises.rewards):,} rewards")
+    kinds = ("steps", "rewards", "corrections", "erasures")
+    print("acknowledged:", ", ".join(f"{len(getattr(promises, k)):,} {k}" for k in kinds))
     print(f"retried: {dict(promises.retries)}")
     print(f"faults: {faults}", *promises.refusals[:3], sep="\n")
     sys.exit(any(faults.values()) or not promises.rewards)

@@ -7,8 +7,10 @@ import sys
 
 import crashes
 import pytest
+from promises import PROBLEM, Promises, audit, value
 
 import germane
+from germane.records import Record
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the crash trials need Linux")
@@ -25,18 +27,30 @@ def test_nothing_acknowledged_is_lost(trial, request):
 
 
 def test_the_audit_notices_broken_promises(path):
-    with germane.open(path, crashes.PROBLEM) as ours:
-        step = ours.decide(lambda source: crashes.value("a", source), id="a")
+    with germane.open(path, PROBLEM) as ours:
+        step = ours.decide(lambda source: value("a", source), id="a")
         ours.tell("a", 1.0)
         with ours.batch():  # a snapshot that has learned the reward twice
             ours.storage.engine.learn(copy.copy(ours.storage.get("a")), 1.0)
-            ours.storage._take_snapshot()
-    told = {
-        name: getattr(step, name) for name in ("id", "sources", "bought", "action", "probability")
+            ours.storage._clock += 1
+            ours.storage.purge()
+        ours.storage.write(lambda storage: storage.put(Record("c", 0, known=(value("c", "s0"),))))
+    names = ("id", "sources", "bought", "action", "probability")
+    told = {name: getattr(step, name) for name in names}
+    promises = Promises(
+        steps=[told, told | {"action": "other"}],
+        rewards=[{"id": "b", "reward": 1.0}],
+        corrections=[{"id": "a", "reward": 0.5}],
+        erasures=[{"id": "c"}],
+    )
+
+    faults = audit(path, promises)
+
+    assert faults.pop("model differs") > 0
+    assert faults == {
+        "lost": 4,
+        "applied twice": 1,
+        "two answers": 1,
+        "not erased": 1,
+        "refused": 0,
     }
-    promises = crashes.Promises([told, told | {"action": "other"}], [{"id": "b", "reward": 1.0}])
-
-    faults = crashes.audit(path, promises)
-
-    assert (faults["lost"], faults["applied twice"], faults["two answers"]) == (2, 1, 1)
-    assert faults["model differs"] > 0

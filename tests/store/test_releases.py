@@ -8,9 +8,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
-
 from keeping import state
+from polars.testing import assert_frame_equal
 
 import germane
 from germane.learners import Scout

@@ -54,7 +54,7 @@ def random_call(draw, serial):
 
     common = [
         lambda a: a.ask(id, **terms),
-        lambda a: a.decide(values, id, **terms),
+        *[lambda a: a.decide(values, id, **terms)] * 2,
         lambda a: a.decide(values.get, **terms),
         lambda a: a.decide(failing, id),
         lambda a: a.decide(failing),
@@ -62,14 +62,18 @@ def random_call(draw, serial):
         lambda a: a.answer(id, unavailable=["signal"]),
         answer,
         *[lambda a: a.tell(id, reward)] * 4,
+        lambda a: a.tell(id, rewards={"low": reward, "odd": 0.5}),
+        *[lambda a: a.correct(id, price)] * 4,
+        lambda a: a.correct(id, rewards={"high": price}),
     ]
     rare = [
         lambda a: a.set_price("signal", price),
         lambda a: a.add_action("refer"),
         lambda a: a.add_source("extra"),
         lambda a: a.retire_source("noise"),
+        *[lambda a: a.forget(id)] * 4,
     ]
-    return draw.choice(rare if draw.random() < 0.03 else common)
+    return draw.choice(rare if draw.random() < 0.06 else common)
 
 
 def outcome(call, agent):
@@ -82,11 +86,13 @@ def outcome(call, agent):
 @pytest.mark.parametrize(
     "waiting", [{}, {"wait": 9.5, "silence": 0.0}], ids=["for ever", "silence"]
 )
-def test_replicas_that_take_turns_at_random_are_one_agent(store, waiting, monkeypatch):
+@pytest.mark.parametrize("learner", ["scout", "beta-linucb"])
+def test_replicas_that_take_turns_at_random_are_one_agent(store, learner, waiting, monkeypatch):
     now, draw = [1.8e9], random.Random(0)
     monkeypatch.setattr(time, "time", lambda: now[0])
     terms = problem(known=["age"], **waiting)
-    twin, replicas = germane.Agent(terms), [germane.open(store, terms) for _ in range(2)]
+    twin = germane.Agent(terms, learner)
+    replicas = [germane.open(store, terms, learner) for _ in range(2)]
 
     for serial in range(0, 900, 3):
         now[0] += 1
@@ -98,6 +104,8 @@ def test_replicas_that_take_turns_at_random_are_one_agent(store, waiting, monkey
             replicas.append(germane.open(store))
 
     assert twin.log()["reward"].count() > 30
+    assert twin.log()["forgotten"].sum() > 3
+    assert sum(bool(record.corrections) for record in twin.storage.records()) > 10
     for ours in (*replicas, germane.open(store)):
         assert_same(ours, twin)
 

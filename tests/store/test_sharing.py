@@ -43,7 +43,7 @@ SLIPS = {
 
 def is_locked(path):
     """Whether another process, on closing the store, would see that it is still in use."""
-    visit = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('PRAGMA user_version')"
+    visit = "import sqlite3, sys; (c := sqlite3.connect(sys.argv[1])).execute('PRAGMA page_count')"
     subprocess.run([sys.executable, "-S", "-c", f"{visit}; c.close()", path], check=True)
     return Path(f"{path}-wal").exists()
 

@@ -98,7 +98,7 @@ def test_a_backup_that_could_not_be_read_is_refused_and_leaves_no_store(
     play(ours := germane.open(store, problem("ucb1"), "ucb1"), cases(20))
     compact(store)
     play(ours, cases(1))
-    earlier = f"(SELECT entry FROM germane_journal WHERE position = {ours.position - 1})"
+    earlier = f"(SELECT entry FROM germane_journal WHERE position = {ours.position - 2})"
     query(store, damage.format(end=ours.position, earlier=earlier))
 
     with pytest.raises(FileError, match=says):
