@@ -78,7 +78,7 @@ def state(agent):
     """The problem, the records and the model, to compare exactly."""
     engine, records, _ = agent.storage.snapshot()
     arrays = {name: array.tobytes() for name, array in engine.model.arrays().items()}
-    return engine.problem, records, arrays
+    return engine.problem, records, arrays, engine.inputs.values.settled
 
 
 def unzipped(content):

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import timedelta
 from functools import cached_property
@@ -322,6 +322,14 @@ class Problem:
     def with_schema(self, schema: Mapping[str, ColumnTerms]) -> Self:
         """Set the schema of these columns, and keep that of the others."""
         return replace(self, schema={**self.schema, **_schema(schema, self.columns)})
+
+    def without_spellings(self, unwanted: Collection[tuple[str, str]] | None = None) -> Self:
+        """Take these columns' categories, or all, out of the schema's spellings."""
+        schema = {}
+        for name, column in self.schema.items():
+            kept = [x for x in column.spellings if unwanted and (name, x) not in unwanted]
+            schema[name] = replace(column, spellings=tuple(kept))
+        return replace(self, schema=schema)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, which `from_dict` reads back."""

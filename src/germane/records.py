@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import msgspec
@@ -116,6 +116,17 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         return replace(
             self, known=(), values=blanks, asked=(), quoted=(), expected=b"", forgotten_at=tick
         )
+
+    def cells(self, known: Sequence[str]) -> Iterator[tuple[str, Any]]:
+        """Each column that the case has a value for, with that value. `known` are the problem's."""
+        if self.forgotten:
+            return
+        yield from zip(known, self.known, strict=False)
+        for name, value in zip(self.bought, self.values, strict=True):
+            if type(value) is dict:
+                yield from ((f"{name}.{part}", entry) for part, entry in value.items())
+            else:
+                yield name, value
 
     def ticks(self) -> set[int]:
         """The places of its facts on the model's clock."""

@@ -278,3 +278,21 @@ def test_a_log_that_is_learned_again_brings_no_value_back():
 
     assert ours.learn_from(teacher) == 0
     assert not secrets_in(saved_bytes(ours))
+
+
+def test_a_schema_loses_a_category_with_its_last_case(store):
+    towns = ["Leeds", "York"] * 5 + [SECRET["town"]] * 2
+    log = pl.DataFrame({"town": towns, "action": "a", "reward": 1.0})
+    ours = germane.open(store, germane.Problem(["a"], ["town"]), "hoarder")
+    ours.learn_from(log)
+    learned, behind = ours.problem, germane.open(store)
+    ours.set_price("town", 0.5)
+    first, second = ours.log()["id"][-2:]
+
+    ours.forget(first)
+    assert SECRET["town"] in behind.problem.schema["town"].spellings
+    ours.forget(second)
+
+    assert not secrets_in(everything_in(store))
+    assert {*behind.problem.schema["town"].spellings} == {"Leeds", "York"}
+    assert state(germane.open(store, learned)) == state(behind)

@@ -3,7 +3,6 @@
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -149,19 +148,10 @@ def _rewards_by_action(problem: Problem, records: Sequence[Record]) -> dict[Acti
 def _values_by_column(problem: Problem, records: Sequence[Record]) -> dict[str, _Cells]:
     columns = {column.name: _Cells([], []) for column in problem.columns}
     for row, record in enumerate(records):
-        if record.forgotten:
-            continue
-        known = zip(problem.known, record.known, strict=False)
-        for name, value in chain(known, zip(record.bought, record.values, strict=False)):
-            if type(value) is dict:
-                for part, entry in value.items():
-                    rows, values = columns[f"{name}.{part}"]
-                    rows.append(row)
-                    values.append(entry)
-            else:
-                rows, values = columns[name]
-                rows.append(row)
-                values.append(value)
+        for name, value in record.cells(problem.known):
+            rows, values = columns[name]
+            rows.append(row)
+            values.append(value)
     return columns
 
 

@@ -62,7 +62,8 @@ class Storage(Protocol):
     def overdue(self, now: float, most: int) -> Iterator[Record]:
         """The earliest cases still without a reward at their deadline. Settle each as it comes."""
 
-    def records(self) -> list[Record]: ...
+    def records(self) -> Iterable[Record]:
+        """Every case, in order of arrival."""
 
     def replace(
         self, engine: Engine, records: Sequence[Record] = (), replayable: bool = True

@@ -109,7 +109,25 @@ def _erase(storage: Storage, record: Record) -> None:
         engine.model.clock = clock + 1
     else:
         engine = _relearned_with(storage, erased, "forget")
+    if lone := _lone_spellings(storage, record):
+        engine = engine.changed(engine.problem.without_spellings(lone))
     storage.replace(engine, [erased], replayable=False)
+
+
+def _lone_spellings(storage: Storage, record: Record) -> set[tuple[str, str]]:
+    """The columns and categories that the problem's schema lists, and no other case has had."""
+    problem = storage.engine.problem
+    listed = {name: column.spellings for name, column in problem.schema.items()}
+    lone = {(name, x) for name, x in record.cells(problem.known) if x in listed.get(name, ())}
+    facts = 0
+    for other in storage.records() if lone else ():
+        facts += len(other.ticks())
+        if other.id != record.id:
+            lone.difference_update(other.cells(problem.known))
+        if not lone:
+            break
+    # Cases that the log lacks may have had them.
+    return lone if facts == storage.engine.model.clock else set()
 
 
 def _relearned_with(storage: Storage, revised: Record, verb: str) -> Engine:

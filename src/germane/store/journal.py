@@ -159,9 +159,21 @@ class Journal:
         self._run(_INSERT_ENTRY, (*mark, int(sets_problem), content))
         return mark
 
-    def drop_entries(self, before: int) -> None:
-        """Delete what a snapshot has superseded, except the history of the problem."""
+    def compact(self, before: int) -> None:
+        """Delete the entries that a snapshot has superseded, except the history of the problem.
+
+        That is kept only to be compared, so it can do without the categories of a schema, which
+        may be those of a forgotten case.
+        """
         self._run("DELETE FROM germane_journal WHERE position < ? AND sets_problem = 0", (before,))
+        query = "SELECT position, entry FROM germane_journal WHERE position < ?"
+        for position, content in self._run(query, (before,)):
+            entry = rows.entry_in(content, self.name)
+            entry.problem = Problem.from_dict(entry.problem or {}).without_spellings().to_dict()
+            entry.reload = True
+            if (rewritten := rows.sealed(entry)) != content:
+                update = "UPDATE germane_journal SET entry = ? WHERE position = ?"
+                self._run(update, (rewritten, position))
 
     def snapshot(self) -> tuple[int, io.BytesIO | None]:
         """The position of the snapshot and its archive. Without one, a store starts at entry 1."""

@@ -1,7 +1,7 @@
 """A store's records: the few that changed lately in memory, the rest in the database."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from germane.agent.waiting import urgency
 from germane.records import Record
@@ -70,7 +70,7 @@ class Ledger:
         return self._read[id]
 
 
-def overlaid(filed: Iterable[Record], newest: dict[str, Record | None]) -> list[Record]:
+def overlaid(filed: Iterable[Record], newest: dict[str, Record | None]) -> Iterator[Record]:
     """Every case in order of arrival, each in its newest version. Uses `newest` up."""
-    records = [newest.pop(record.id, record) for record in filed]
-    return list(filter(None, [*records, *newest.values()]))
+    yield from filter(None, (newest.pop(record.id, record) for record in filed))
+    yield from filter(None, newest.values())

@@ -77,7 +77,9 @@ def _conflicts(
 ) -> Iterator[str]:
     stored_learner, stored_seed, _ = journal.origin()
     if problem is not None:
-        differences = [list(_differences(past, problem)) for past in journal.problems()]
+        given = problem.without_spellings()  # since `forget` takes some out
+        history = [past.without_spellings() for past in journal.problems()]
+        differences = [list(_differences(past, given)) for past in history]
         yield from differences[-1] if all(differences) else ()
     if learner is not None and learners.resolve(learner) != stored_learner:
         yield _differs("the learner", stored_learner, learners.resolve(learner))

@@ -77,7 +77,7 @@ class JournalStorage:
         with self._database.another().briefly() as database:
             reader = Journal(database)
             engine, newest, numbered = self._transactions.exclusively(self._moment, reader)
-            records = overlaid(reader.cases(), newest)
+            records = list(overlaid(reader.cases(), newest))
             database.end_reading()
         return Snapshot(engine, records, numbered)
 
@@ -100,7 +100,7 @@ class JournalStorage:
     def overdue(self, now: float, most: int) -> Iterator[Record]:
         return iter(self._ledger.overdue(now, most))
 
-    def records(self) -> list[Record]:
+    def records(self) -> Iterator[Record]:
         return overlaid(self._journal.cases(), self._ledger.newest())
 
     def replace(
@@ -230,7 +230,7 @@ class JournalStorage:
         elif entry.withdrawn or (wrote and len(self._ledger.unfiled) >= crowd):
             self._file_cases()
         if self._must_purge:
-            self._journal.drop_entries(before=self._mark.position)
+            self._journal.compact(before=self._mark.position)
         self._database.run("ROLLBACK" if self._mark == self._began_at else "COMMIT")
         self._is_stale = False
         if self._must_purge:
