@@ -24,7 +24,7 @@ SQLITE_SIDE_FILES = ("-wal", "-shm")
 
 # `pathlib` makes one slash of a URL's two.
 _URL = re.compile(r".*://|\s*postgres[\w+]*:/|\s*[\w+:]{2,}:/.*(@|password=)", re.I | re.S)
-_KEYWORDS = re.compile(r"\s*(host|hostaddr|port|dbname|user|service)\s*=|\s*\w+\s*=.*\s\w+\s*=")
+_KEYWORDS = re.compile(r"\s*(\w+\s*=.*\s)?(host|hostaddr|port|dbname|user|service)\s*=", re.S)
 _PASSWORD = re.compile(r"(^|[\s;])(password|pwd)\s*=", re.I)
 
 Result = TypeVar("Result")

@@ -3,6 +3,8 @@
 import math
 import struct
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import msgspec
@@ -91,8 +93,8 @@ class Record(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     ) -> None:
         self.bought += sources
         self.values += values
-        for price in filter(None, prices):  # one by one, so the sum is `Case.want`'s to the bit
-            self.spent += price
+        if any(prices):
+            self.spent = reduce(add, prices, self.spent)  # in turn, to match `Case.want` exactly
 
     def add_feedback(self, tick: int, feedback: Feedback) -> None:
         """Record feedback, all of which is new."""

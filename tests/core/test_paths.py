@@ -33,7 +33,8 @@ def test_an_address_is_refused_and_not_quoted(address, kind):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.csv", "me@work.csv", "12:30.csv", "C:/me@work/a.csv", "k=3.csv", "user=7/a.csv"]
+    "name",
+    ["a.csv", "me@work.csv", "12:30.csv", "C:/me@work/a.csv", "k=3 seed=1.csv", "user=7/a.csv"],
 )
 def test_an_odd_name_is_still_a_path(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

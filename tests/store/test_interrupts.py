@@ -183,6 +183,21 @@ def test_no_value_that_was_paid_for_is_fetched_again():
     assert at > 100
 
 
+def test_a_case_without_an_id_is_dropped_unless_something_was_paid_for():
+    original = prepared(germane.Agent(PLAIN, "hoarder"))
+    for at in itertools.count():
+        ours, paid = copy.deepcopy(original), []
+
+        def call(agent, paid=paid):
+            agent.decide(lambda name: paid.append(name) or VALUES[name])
+
+        if interrupted(call, ours, at) is None:
+            break
+        assert ours.log()["bought"].to_list()[4:] == ([paid] if paid else []), at
+        assert ours.ask().id == f"auto-{int(bool(paid))}"
+    assert at > 100
+
+
 @pytest.mark.parametrize("call", [*CALLS.values(), in_a_batch], ids=[*CALLS, "batch"])
 def test_in_sqlite(call, tmp_path, monkeypatch):
     monkeypatch.setattr("germane.store.database.sqlite._SETTINGS", "PRAGMA synchronous = OFF")

@@ -35,6 +35,7 @@ SLIPS = {
     "prices": lambda path: germane.replay(table(), "label", prices=path),
     "read_table": read_table,
     "read_prices": read_prices,
+    "payoffs": lambda path: germane.replay(table(), "label", payoffs=path),
     "checkpoint": lambda path: germane.compare(table(), "label", learners="ucb1", checkpoint=path),
     "export": lambda path: export(agent("ucb1"), path),
     "problem file": read_config,

@@ -104,8 +104,7 @@ def test_a_backup_that_could_not_be_read_is_refused_and_leaves_no_store(
     with pytest.raises(FileError, match=says):
         backup(store, tmp_path / "copy.db")
 
-    with pytest.raises(FileError, match="no store"):
-        germane.open(tmp_path / "copy.db")
+    assert not list(tmp_path.glob("copy*"))
 
 
 def test_a_sparse_log_is_the_table_that_a_dense_one_would_be():

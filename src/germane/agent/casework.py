@@ -33,6 +33,7 @@ class _Attempt:
     fetched: dict[str, Any]
     record: Record | None = None
     is_new: bool = False
+    is_kept: bool = False
 
 
 def ask(
@@ -90,6 +91,7 @@ def decide_in_steps(storage: Storage, fetch: Any, id: CaseId | None, terms: Term
     attempt = _Attempt(id is not None, callable(fetch), {})
     try:
         record = storage.write(ask, id, terms, attempt)
+        attempt.is_kept = True
         get = fetch if attempt.is_paying else lambda name: _value_in(fetch, name, record)
         row = checks.row_behind(fetch) if attempt.is_paying else None
         while asked := record.asked:
@@ -163,6 +165,8 @@ def _give_up(storage: Storage, attempt: _Attempt, was_refused: bool) -> None:
     """Keep what a failed call has paid for, and drop a new case that has nothing worth keeping."""
     assert attempt.record is not None
     if (earlier := storage.get(attempt.record.id)) is None or earlier.forgotten:
+        return
+    if not attempt.is_kept and earlier is not attempt.record:  # another caller has taken the id
         return
     record = earlier
     # The caller still holds a mapping's values, and cannot retry a case without an id.

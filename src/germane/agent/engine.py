@@ -3,6 +3,7 @@
 import functools
 import math
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -66,12 +67,8 @@ class Engine:
         self._expected = self.case.expected.data
         self._fixed = problem.payoffs.fixed if problem.payoffs else {}
         self._alone = [((source.name,), (source.price,)) for source in problem.sources]
-        self._several = functools.lru_cache(maxsize=256)(self._describe_order)
+        self._several = functools.lru_cache(maxsize=256)(functools.partial(_order_of, problem))
         self._in_hand: Record | None = None  # the record that `case` holds
-
-    @functools.cached_property
-    def _serve(self) -> Callable[[int, int], int]:
-        return bound(mailbox.serve, (self.model, self.case, self._mailbox), 0, 0)
 
     def compile(self) -> None:
         """Compile or load the machine code now, not in the middle of a call."""
@@ -230,9 +227,16 @@ class Engine:
         return record
 
     def _use(self, model: Model) -> None:
-        vars(self).pop("_serve", None)
+        # Compiled when first called. Not a cached property, which slows every attribute down.
+        self._serve: Callable[[int, int], int] = functools.partial(
+            Engine._bind, weakref.proxy(self)
+        )
         self.model = model
         self._clock = model.cell("clock")
+
+    def _bind(self, request: int, key: int) -> int:
+        self._serve = bound(mailbox.serve, (self.model, self.case, self._mailbox), 0, 0)
+        return int(self._serve(request, key))
 
     def _begin(self, record: Record) -> None:
         if self.draft is not record:
@@ -327,7 +331,8 @@ class Engine:
     def _order_from(self, first: int) -> Order:
         return self._several(self._order[first : first + self._wanted[0]].tobytes())
 
-    def _describe_order(self, order: bytes) -> Order:
-        sources = [self.problem.sources[index] for index in memoryview(order).cast("q")]
-        names = tuple(source.name for source in sources)
-        return names, tuple(source.price for source in sources), itemgetter(*names)
+
+def _order_of(problem: Problem, indices: bytes) -> Order:
+    sources = [problem.sources[index] for index in memoryview(indices).cast("q")]
+    names = tuple(source.name for source in sources)
+    return names, tuple(source.price for source in sources), itemgetter(*names)

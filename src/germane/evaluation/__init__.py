@@ -66,7 +66,9 @@ def evaluate(
     `outcome`. A log that shows every case's outcome can score any policy, without probabilities.
     """
     log = _opened(log)
-    policy = policy if policy in ("uniform", "learn", "proposed") else _opened(policy)
+    kinds = ("uniform", "learn", "proposed", "always", "column")
+    if not (isinstance(policy, str) and policy.partition(":")[0] in kinds):
+        policy = _opened(policy)
     estimated = isinstance(probability, str) and probability == ESTIMATE
     source = log.log() if isinstance(log, Agent) else log
     if isinstance(log, Agent) and payoffs is None:

@@ -14,7 +14,7 @@ def backup(store: Location, destination: Location) -> int:
 
     Args:
         store: A file or a PostgreSQL address, so this also restores and moves a store.
-        destination: The same. It must not hold a store yet, and holds none after a failure.
+        destination: The same. It must not hold a store yet. A failure leaves nothing there.
 
     Returns:
         The position of the last entry copied.
@@ -24,14 +24,14 @@ def backup(store: Location, destination: Location) -> int:
         copy = Journal(spare, name=source.name)  # what is wrong with the copy was wrong before
         if not source.exists():
             raise FileError(f"there is no store in {original.name}")
-        spare.prepare()
-        if not Journal(spare).exists():
+        with spare.preparing():
+            if Journal(spare).exists():
+                raise FileError(f"{spare.name} already holds a store, and a backup replaces none")
             with spare.creating():
                 source.begin_reading()
                 source.copy_to(copy)
                 original.end_reading()
                 return _checked_position(copy)
-        raise FileError(f"{spare.name} already holds a store, and a backup never replaces one")
 
 
 def compact(store: Location) -> None:

@@ -55,9 +55,9 @@ def _storage(
     if problem is not None:
         fresh = Agent(problem, learner, seed or 0)  # refuses bad input before a file is made
         check_storable(fresh.learner)
-        journal.database.prepare()
-        if not journal.exists():
-            journal.create(problem, fresh.learner, checked_seed(seed or 0))
+        with journal.database.preparing():
+            if not journal.exists():
+                journal.create(problem, fresh.learner, checked_seed(seed or 0))
     elif not journal.exists():
         raise FileError(f"there is no store in {journal.name}; give a problem to start one")
     if conflicts := list(_conflicts(journal, problem, learner, seed)):

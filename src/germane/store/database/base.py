@@ -52,6 +52,10 @@ class Database(ABC):
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._execute("executemany", sql, rows)
 
+    def preparing(self) -> contextlib.AbstractContextManager[None]:
+        """Make the place fit for a block to start a store in. A server's is its administrator's."""
+        return contextlib.nullcontext()
+
     @contextlib.contextmanager
     def creating(self) -> Iterator[None]:
         """A transaction that excludes any other that would create a store here."""
@@ -136,10 +140,6 @@ class Database(ABC):
     @abstractmethod
     def is_lost(self) -> bool:
         """Whether a new connection might succeed where this one has just failed."""
-
-    @abstractmethod
-    def prepare(self) -> None:
-        """Make the place fit to hold a new store."""
 
     @abstractmethod
     def reclaim(self) -> None:

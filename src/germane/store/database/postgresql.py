@@ -53,9 +53,6 @@ class PostgreSQL(Database):
         self._is_standby = False
         self._is_mid_statement = False
 
-    def prepare(self) -> None:
-        """The database and who may read it are its administrator's business."""
-
     def reclaim(self) -> None:
         """The server's autovacuum does that."""
 

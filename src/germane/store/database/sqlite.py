@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -35,15 +36,24 @@ class SQLite(Database):
         self.path = paths.expanded(place).absolute()
         self._unlocked_at: tuple[int, int] | None = None  # the file's version, if read unlocked
 
-    def prepare(self) -> None:
+    @contextlib.contextmanager
+    def preparing(self) -> Iterator[None]:
         """Create the file for its owner alone. SQLite gives its side files the same mode."""
+        is_new = False
         try:
             with contextlib.suppress(FileExistsError):
                 paths.exclusively(lambda: self.path.touch(mode=0o600, exist_ok=False))
+                is_new = True
             if self.path.is_file() and self.path.stat().st_size == 0:
                 self.path.chmod(0o600)
         except OSError as error:
             raise FileError(f"cannot create {self.name}: {error.strerror}") from None
+        try:
+            yield
+        except BaseException:
+            if is_new:
+                self._remove_if_unused()
+            raise
 
     def reclaim(self) -> None:
         """Write the file afresh, and empty its write-ahead log.
@@ -114,6 +124,14 @@ class SQLite(Database):
         )
         paths.note_connected(self, self.path)
         return connection
+
+    def _remove_if_unused(self) -> None:
+        """So that no empty file passes for a backup. Side files show that others have it open."""
+        with contextlib.suppress(GermaneError, OSError):
+            is_empty = not self.run(self.list_tables)
+            self.disconnect()
+            if is_empty and not self._has_side_file("-wal"):
+                self.path.unlink()
 
     def _can_lock(self) -> bool:
         """Even a reader takes its locks in the -shm file, which must exist or be ours to make."""
