@@ -228,6 +228,30 @@ def filling(store: str, name: Callable[[int], str], cases: int) -> None:
     )
 
 
+def revising(store: Path) -> None:
+    with germane.open(store) as agent:
+        ids = [agent.decide(row).id for row in ROWS[:103]]
+        for id in ids:
+            agent.tell(id, 1.0)
+        calls = {
+            "a correction": lambda: agent.correct(ids[0], 0.0),
+            "the first erasure": lambda: agent.forget(ids[1]),
+            "another": lambda: agent.forget(ids[2]),
+            "100 in a batch": lambda: forget_together(agent, ids[3:]),
+        }
+        for label, call in calls.items():
+            start = time.perf_counter()
+            call()
+            print(f"{label}: {time.perf_counter() - start:.3f} s")
+    print(f"the store, compacted: {store.stat().st_size / 1e6:,.0f} MB")
+
+
+def forget_together(agent: germane.Agent, ids: list[str]) -> None:
+    with agent.batch(ids):
+        for id in ids:
+            agent.forget(id)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=10, help="0 skips single requests")
@@ -246,6 +270,8 @@ def main() -> None:
                 germane.open(store := Path(folder, run.__name__), PROBLEM).close()
                 run(str(store), name, size)
                 print(f"the store: {store.stat().st_size / 1e6:,.0f} MB")
+        if options.cases:
+            revising(store)
     return None
 
 

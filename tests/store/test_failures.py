@@ -126,3 +126,18 @@ def test_an_agent_outlives_a_crash_of_postgresql(cluster):
             cluster.start()
 
     assert ours.log().equals(twin.log())
+
+
+def test_closing_within_a_batch_records_none_of_it(store):
+    ours = germane.open(store, problem())
+
+    def batch():
+        with ours.batch():
+            ours.decide(CASE)
+            ours.close()
+
+    for call in (batch, ours.log):
+        with pytest.raises(StoreError, match="closed"):
+            call()
+
+    assert germane.open(store).log().is_empty()

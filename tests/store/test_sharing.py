@@ -164,7 +164,7 @@ def shelf():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it changes its user")
 @pytest.mark.parametrize("folder_mode", [0o555, 0o777])
-@pytest.mark.parametrize("kind", ["closed", "with its log", "0.1.0"])
+@pytest.mark.parametrize("kind", ["closed", "-wal", "-wal -shm", "0.1.0"])
 def test_a_read_only_store_is_read_and_restored_from_untouched(path, shelf, kind, folder_mode):
     if kind == "0.1.0":
         old = Path(__file__).with_name("releases") / "0.1.0.db.xz"
@@ -173,8 +173,9 @@ def test_a_read_only_store_is_read_and_restored_from_untouched(path, shelf, kind
     else:
         with germane.open(path, problem(wait=1e9, silence=0)) as ours:
             play(ours, cases(30))
-            if kind == "with its log":  # as a crash leaves it; `cp` keeps this process's locks
-                subprocess.run(["cp", path, f"{path}-wal", shelf], check=True)
+            if kind != "closed":  # as a crash leaves it; `cp` keeps this process's locks
+                sides = [f"{path}{suffix}" for suffix in kind.split()]
+                subprocess.run(["cp", path, *sides, shelf], check=True)
         if kind == "closed":
             shutil.copy(path, shelf)
     original = germane.open(path)

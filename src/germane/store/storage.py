@@ -48,7 +48,7 @@ class JournalStorage:
         self._journal = journal
         self._database = journal.database
         self._transactions = Transactions(journal.database)
-        self._close = weakref.finalize(self, journal.database.disconnect)
+        self._close = weakref.finalize(self, journal.database.close)
         self._is_stale = True  # memory may differ from the store
         self._learner = journal.origin().learner
         self.read(lambda _: None)
@@ -123,7 +123,6 @@ class JournalStorage:
 
     def _moment(self, reader: Journal) -> tuple[Engine, dict[str, Record | None], int]:
         """Begin reading, and copy what memory adds to the cases that `reader` will see."""
-        self._check_open()
         reader.begin_reading(self._learner)
         if self._transactions.is_open:
             self.read(lambda _: None)  # which refuses a batch that has failed
@@ -160,7 +159,6 @@ class JournalStorage:
 
     def _retried(self, begin: Callable[[], None]) -> None:
         """The server may have gone away between calls, and be back or replaced by now."""
-        self._check_open()
         try:
             begin()
         except StoreError:
@@ -168,10 +166,6 @@ class JournalStorage:
                 raise
             self._database.roll_back()
             begin()
-
-    def _check_open(self) -> None:
-        if not self._close.alive:
-            raise StoreError(f"{self._journal.name} has been closed")
 
     def _catch_up(self, journal: Journal) -> None:
         """Bring memory to the moment that `journal`'s transaction sees."""

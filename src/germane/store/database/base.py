@@ -31,6 +31,7 @@ class Database(ABC):
 
     name: str  # for messages, so without any password
     _driver: Any
+    _is_closed = False
 
     column_types: ClassVar[dict[str, str]]
     begin_writing: ClassVar[str]
@@ -88,6 +89,11 @@ class Database(ABC):
             self._connection = None
             paths.note_disconnected(self)
 
+    def close(self) -> None:
+        """Disconnect for good, so that the rest of a transaction cannot run outside it."""
+        self._is_closed = True
+        self.disconnect()
+
     @contextlib.contextmanager
     def briefly(self) -> Iterator[Self]:
         """Hold the lock for a block, and disconnect after it."""
@@ -114,6 +120,8 @@ class Database(ABC):
 
     def _execute(self, method: str, sql: str, parameters: Any) -> list[Any]:
         self.check_process()
+        if self._is_closed:
+            raise StoreError(f"{self.name} has been closed")
         being_handled = sys.exception()
         try:
             if self._connection is None:
