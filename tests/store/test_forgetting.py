@@ -6,6 +6,7 @@ import sqlite3
 import struct
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -296,3 +297,20 @@ def test_a_schema_loses_a_category_with_its_last_case(store):
     assert not secrets_in(everything_in(store))
     assert {*behind.problem.schema["town"].spellings} == {"Leeds", "York"}
     assert state(germane.open(store, learned)) == state(behind)
+
+
+def test_erasures_beside_other_writers_and_readers(store):
+    def work(number):
+        ours = germane.open(store, problem(known=list(KNOWN)), "hoarder")
+        for round in range(6):
+            play(ours, with_known(cases(3, seed=round)))
+            ours.forget(ours.decide(VALUES, f"secret-{number}-{round}").id)
+            assert ours.log()["forgotten"].sum() > round
+        return ours
+
+    with ThreadPoolExecutor(3) as pool:
+        replicas = list(pool.map(work, range(3)))
+
+    assert not secrets_in(everything_in(store))
+    assert replicas[0].log().height == 3 * 6 * 4
+    assert all(state(each) == state(germane.open(store)) for each in replicas)

@@ -158,6 +158,22 @@ def test_for_every_learner(learner):
     check_every_line(lambda a: a.tell("decided", 1.0), copies_of(ours))
 
 
+@pytest.mark.parametrize("learner", ["rs-ucb", "orl-cf", "linucb"])
+def test_while_a_published_learner_grows(learner):
+    def size(agent):
+        return sum(map(len, state(agent)[2].values()))
+
+    ours = agent(learner, known=["shade"])
+    for number, (values, _) in enumerate(cases()):
+        case = values | {"shade": "ABCDEFGHIJKLMNOPQRSTUVWXYZ"[number % 26]}
+        for call in (lambda a: a.decide(case, number), lambda a: a.tell(number, 1.0)):  # noqa: B023
+            before = copy.deepcopy(ours)
+            call(ours)
+            if size(ours) > size(before):
+                return check_every_line(call, copies_of(before))
+    pytest.fail("it never grew")
+
+
 @pytest.mark.parametrize("name", ["correct", "forget"])
 def test_while_relearning(name):
     ours = germane.Agent(PLAIN, "ucb1")
