@@ -128,8 +128,9 @@ def test_a_workbook_with_notes_and_several_sheets(workbook):
         ('{"a": 1}\n7\n', "must be a JSON object"),
         ('{"a": ' + "[" * 100_000, "not valid JSON"),
         (ARFF + "1,3,2024-01-01\n", "not valid ARFF.*line 9"),
+        (ARFF + "1,3%,2024-01-01\n", "not valid ARFF.*3%.*line 9"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_damaged_file_is_refused(read, content, cause):
     with pytest.raises(FileError, match=cause):
@@ -173,6 +174,7 @@ def test_bzip2_at_any_level(read, level):
         ("INTEGER [1,10]", "3,a", 3),
         ("real [0.0, 2.5] % litres", "2.5,a", 2.5),
         ("numeric", "1.5,a % it's a note", 1.5),
+        ("numeric", "1.5,a%note", 1.5),
         ("numeric", "1.5,a,{3}", 1.5),
         ("numeric", "{1 b}", 0),
         ("string", "'5 % off',a", "5 % off"),

@@ -48,6 +48,8 @@ COLUMNS = {
     "uuids": [uuid.UUID(int=int(n) % 3) for n in N],
     "words as categories": pd.Categorical(["a", None, "b"] * 20),
     "truths as categories": pd.Categorical([True, False] * 30),
+    "dates as categories": pd.Categorical(DAYS),
+    "complex": [1j, 2j] * 30,
     "nothing": [None] * 60,
     "no numbers": [np.nan] * 60,
 }

@@ -273,7 +273,7 @@ def test_excels_accounting_format_is_read(read):
         ("01AUG2023", (2023, 8, 1)),
         ("1-Aug-69", (1969, 8, 1)),
         *((text, (2011, 12, 1)) for text in ("Dec-2011", "Dec-11", "December 2011", "2011-Dec")),
-        *((text, (2011, 12, 1)) for text in ("2011-12", "12/2011", "2011M12", "12-2011")),
+        *((text, (2011, 12, 1)) for text in ("2011-12", "12/2011", "2011M12", "12.2011")),
     ],
 )
 def test_zones_and_months(column, text, moment):

@@ -281,6 +281,12 @@ def test_the_options_of_a_question_name_its_columns(read):
     assert (frame.height, frame.row(0)) == (20, (1, "north", "Cat", None, None, 30))
 
 
+def test_questions_over_free_text_are_no_case(read):
+    rows = "".join(f"{20 + n},answer {n} here\n" for n in range(5))
+
+    assert read("Q1,Q2\nYour age,Why?\n" + rows).frame["Q1"].to_list() == [20, 21, 22, 23, 24]
+
+
 def test_a_rare_first_row_is_data(read):
     assert read("age,result\n40,Response\n50,None\n60,None\n").frame.height == 3
     assert read("a,b,c\nrare,odd,x\n" + "p,q,x\nr,s,y\n" * 30).frame.height == 61

@@ -34,7 +34,7 @@ NOON = datetime.datetime(2024, 2, 1, 12)
         (ColumnSchema("number"), ["45%", "0,45", 0.45], 0.45),
         (DAYS, ["01/02/2024 12:00", "2024-02-01T13:00+01:00", NOON, 45323.5], 45323.5),
         (DAYS, [NOON.replace(hour=7, tzinfo=ZoneInfo("America/New_York"))], 45323.5),
-        (DAYS, ["1.2.2024", NOON.date(), "Feb-24"], 45323),
+        (DAYS, ["1.2.2024", NOON.date(), "Feb-24", 20240201], 45323),
         (HOURS, ["18:30", "6:30 pm", datetime.time(18, 30), 18.5], 18.5),
         (ColumnSchema("boolean"), ["FALSE", "no", 0, 0.0, False], False),
         (CODES, ["02134", 2134, 2134.0, "2134"], "02134"),
@@ -69,6 +69,7 @@ def test_every_way_to_give_a_value_means_the_same(schema, values, meaning):
         (DAYS, "2024-01-01 12:00 Europe/Atlantis"),
         (ColumnSchema("date"), "01/02/2024"),
         (HOURS, NOON),
+        (TOWNS, 1),
         (ColumnSchema("boolean"), 2),
     ],
 )

@@ -127,11 +127,12 @@ class Inputs:
         if value in self._levels[source.name]:
             return value
         spelling = ColumnSchema("category", spellings=tuple(map(str, levels)))
-        if (text := spelling.read(source.name, value)) is None:
-            return None
-        if text not in spelling.spellings:
-            raise InputError(f"{source.name!r} must be one of {shown(levels)}, not {shown(value)}")
-        return levels[spelling.spellings.index(text)]
+        try:
+            text = spelling.read(source.name, value)
+            return None if text is None else levels[spelling.spellings.index(text)]
+        except ValueError:
+            refusal = f"{source.name!r} must be one of {shown(levels)}, not {shown(value)}"
+            raise InputError(refusal) from None
 
     def level_code(self, source: Source, value: Any) -> float:
         return self._levels[source.name][self.level(source, value)]

@@ -22,10 +22,11 @@ from germane.schema.spellings import (
     says_nothing,
     tidy,
 )
+from germane.wording import listed
 
 LIVE_KINDS = ("number", "boolean", "date", "category")
 KINDS = (*LIVE_KINDS, "label", "id", "empty")
-# Days up to the year 9999, and hours. A Unix time or 20240131 is neither.
+# Days up to the year 9999, and hours. A Unix time is neither.
 _BOUNDS = {"": (-693_593, 2_958_466), "hours": (0, 24)}
 
 
@@ -113,7 +114,7 @@ class ColumnSchema:
 
     def _meaning(self, name: str, value: Any) -> Any:
         if self.kind not in ("number", "date", "boolean"):
-            return self._category(value)
+            return self._category(name, value)
         meaning: Any
         if self.kind == "boolean":
             meaning = TRUTH.get(key_of(_as_text(value)))
@@ -147,8 +148,11 @@ class ColumnSchema:
         return amount.comma if mark == "," else amount.point
 
     def _day(self, name: str, value: Any) -> float | None:
-        if isinstance(value, str):
-            text = tidy(value)
+        low, high = _BOUNDS[self.unit]
+        if isinstance(value, int | float) and low <= value <= high:
+            return value
+        if not _is_moment(value):
+            text = _as_text(value)
             orders = [self.dates] if self.dates else orders_of(text)
             if len(orders) > 1:
                 raise FileError(
@@ -156,12 +160,10 @@ class ColumnSchema:
                     "give --dates day-first or --dates month-first"
                 )
             value = moment_in(text, *orders)
-        if _is_moment(value):
-            return as_number(value) if isinstance(value, time) == bool(self.unit) else None
-        low, high = _BOUNDS[self.unit]
-        return value if isinstance(value, int | float) and low <= value <= high else None
+        fits = value is not None and isinstance(value, time) == bool(self.unit)
+        return as_number(value) if fits else None
 
-    def _category(self, value: Any) -> str | None:
+    def _category(self, name: str, value: Any) -> str | None:
         text = _as_text(value)
         if text in self._usual:
             return text
@@ -171,7 +173,16 @@ class ColumnSchema:
         # A number has lost the zeros of "02134" or "1.50", and so has a file that was saved again.
         number = float(key) if key.isdecimal() else value if isinstance(value, float) else None
         usual = self._usual_by_meaning
-        return usual.get(key) or usual.get(f"\n{TRUTH.get(key)}") or usual.get(number) or text
+        found = usual.get(key) or usual.get(f"\n{TRUTH.get(key)}") or usual.get(number)
+        if not found and self._are_words and not isinstance(value, str):
+            such = listed(self.spellings)
+            raise UnreadableError(f"{shown(name)} must be a category such as {such}, not {text}")
+        return found or text
+
+    @cached_property
+    def _are_words(self) -> bool:
+        """Whether a number could only be a code for a category, or what it was binned from."""
+        return bool(self.spellings) and float not in map(type, self._usual_by_meaning)
 
     @cached_property
     def _usual(self) -> frozenset[str]:

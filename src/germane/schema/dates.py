@@ -20,9 +20,10 @@ _FULL_DATE = re.compile(
 _EITHER_ORDER = re.compile(
     r"(?=\S+[-/.]\d{4}|\d+/|\d\d\.\d\d\.)(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?=\D|$)(.*)"
 )
-_MONTH_ALONE = {
+_SHORT_FORMS = {
     re.compile(rf"({_YEAR})[-/M](\d\d)"): r"\1-\2-01",
-    re.compile(rf"(\d\d|\d(?=/))[-/]({_YEAR})"): r"\2-\1-01",
+    re.compile(rf"(\d\d|\d(?=/))[-/.]({_YEAR})"): r"\2-\1-01",
+    re.compile(rf"({_YEAR})(\d\d)(\d\d)"): r"\1-\2-\3",
     re.compile(rf"({_MONTH})[-/](\d\d)"): r"1 \1 \2",
 }
 _CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?i: ?([ap])\.?m\b\.?)?")
@@ -89,9 +90,9 @@ def _parsed(text: str, order: str | None) -> datetime | None:
     if parts := _EITHER_ORDER.fullmatch(text):
         day, month = (parts[2], parts[1]) if order == "month-first" else (parts[1], parts[2])
         text = f"{_PARSER.info.convertyear(int(parts[3]))}-{month}-{day}{parts[4]}"
-    for form, in_full in _MONTH_ALONE.items():
-        if month_alone := form.fullmatch(text):
-            text = month_alone.expand(in_full)
+    for form, in_full in _SHORT_FORMS.items():
+        if short := form.fullmatch(text):
+            text = short.expand(in_full)
     if not (_FULL_DATE.match(text) or _CLOCK.match(text)):
         return None
     zoned = _ZONE_NAME.fullmatch(text)

@@ -120,7 +120,7 @@ class ColumnReader:
 def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String)
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
 
 
 def _quickly(cells: pl.Series, schema: ColumnSchema) -> pl.Series:

@@ -37,7 +37,7 @@ _VW_SIGN = re.compile(rb"shared\s*\||\d+:\S+:(0?\.\d+|1) |[^|]*(%b)" % _VW_FEATU
 _QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 _TYPES = "integer|real|numeric|date"
 _ARFF_TYPE = rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:({_TYPES})(.*))?"
-_ARFF_ASIDE = rf"({_QUOTED})|(?<=\S)(?:[ \t]+%|% ).*|,\s*\{{[\d.]+\}}"
+_ARFF_ASIDE = rf"({_QUOTED})|(?<=\S)(?:[ \t]+%|%[ \w]).*|,\s*\{{[\d.]+\}}"
 _JAVA_DATES = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H"}
 _JAVA_DATES |= {"mm": "%M", "ss": "%S", "'": "", '"': ""}
 
@@ -142,7 +142,8 @@ def _arff(text: str) -> pl.DataFrame:
     try:
         content = arff.loads(re.sub(r"(?i)@relation\s+", "@relation ", text, count=1))
     except arff.ArffException as error:
-        raise FileError(f"not valid ARFF: {error}") from error
+        cause = error.message.replace("%d", str(error.line))  # str(error) trips on a value's %
+        raise FileError(f"not valid ARFF: {cause}") from None
     columns = []
     for index, (name, kind) in enumerate(content["attributes"]):
         dtype = pl.String if kind == "STRING" else pl.Float64

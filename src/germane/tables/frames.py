@@ -36,7 +36,8 @@ def _from_pandas(frame: Any, reading: Reading, origin: Origin) -> pl.DataFrame:
     columns = []
     for name, (_, cells) in zip(names, frame.items(), strict=True):
         column = _pandas_column(cells).alias(name)
-        if cells.dtype == "category" and column.dtype != pl.Boolean and folded(name) not in labels:
+        may_be_codes = column.dtype.is_numeric() or column.dtype == pl.String
+        if cells.dtype == "category" and may_be_codes and folded(name) not in labels:
             column = as_text(column).cast(pl.Categorical)
         columns.append(column)
     return pl.DataFrame(columns)
@@ -55,7 +56,7 @@ def _pandas_column(cells: Any) -> pl.Series:
     first = next(iter(cells.dropna().head(1)), None) if cells.dtype == object else None
     is_nested = pd.api.types.is_list_like(first)
     if is_nested or not re.match("mixed|interval|period", pd.api.types.infer_dtype(cells)):
-        with suppress(TypeError, ValueError, ImportError, OverflowError):
+        with suppress(TypeError, ValueError, ImportError, OverflowError, NotImplementedError):
             return pl.Series(cells)
     texts = [str(cell) if there else None for cell, there in zip(cells, cells.notna(), strict=True)]
     return pl.Series(texts, dtype=pl.String)

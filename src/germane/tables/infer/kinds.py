@@ -162,10 +162,11 @@ class _Texts:
 
     @property
     def are_codes(self) -> bool:
-        """Whether digits name things: postcodes, and numbers padded with zeros."""
+        """Whether digits name things: postcodes, numbers padded with zeros, months as 03.2024."""
         is_padded = self.said.str.contains(PADDED).any()
         is_padded = is_padded and not self.said.str.contains("[.,]").any()
-        return bool(is_padded or POSTCODE_NAME.search(self.name))
+        are_months = self.said.str.contains(r"^(0\d|1[0-2])\.(19|20)\d\d$").all()
+        return bool(is_padded or are_months or POSTCODE_NAME.search(self.name))
 
 
 def _text_reader(

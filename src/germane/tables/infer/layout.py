@@ -160,14 +160,15 @@ class Layout:
         words = row.words - self._valued
         if row.values & self._valued or any(_recurs(row, index, below) for index in words):
             return False
-        # Words among numbers stand out, and so does a new text where nearly every other recurs.
+        # Words among numbers stand out, and so do questions, and new text where the rest recurs.
         odd = len(row.words & self._valued)
         is_bracketed = all(text[0] in "([" for text in row.filled.values())
         if odd and (is_bracketed or row.filled.keys() <= self._valued):
             return True
         for index in words:
             levels = Counter(other.filled[index] for other in below[3:] if index in other.filled)
-            odd += 20 * list(levels.values()).count(1) < levels.total()
+            is_rare = 20 * list(levels.values()).count(1) < levels.total()
+            odd += is_rare or row.filled[index].endswith("?")
         return odd > 1
 
     def _note(self, where: str, rows: Sequence[_Shape]) -> None:
