@@ -3,8 +3,10 @@
 import shutil
 from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
+from serving import Server
 
 import germane
 from germane import ColumnSchema, Problem
@@ -69,3 +71,23 @@ def test_digits_that_an_earlier_release_learned_as_text_stay_categories(suffix, 
     for branch in ("11", 11):
         step = agent.decide({"branch": branch, "score": "712"})
         assert step.bought == {"branch": "11", "score": 712}
+
+
+def test_the_service_reads_a_request_as_the_file_was_read(path, tmp_path):
+    rows = "".join(f"{n}%,{10111 + n % 4},{n > 50}\n" for n in range(100))
+    (tmp_path / "cases.csv").write_text("usage,zip,late\n" + rows)
+    germane.open(path, germane.replay(tmp_path / "cases.csv", "late").problem).close()
+
+    with Server(path) as server, httpx.Client(base_url=server.url, trust_env=False) as http:
+        http.timeout = httpx.Timeout(120)
+        http.post("/ask", json={"id": "a", "allowed": [False]}).raise_for_status()
+        refusal = http.post("/answer", json={"id": "a", "values": {"usage": "high"}})
+        step = http.post("/answer", json={"id": "a", "values": {"usage": "45%", "zip": 10111}})
+        schema = http.get("/problem").json()["schema"]
+
+    assert (refusal.status_code, refusal.json()["field"]) == (400, "values")
+    assert "'usage' must be a number in %, not 'high'" in refusal.json()["error"]
+    assert step.json()["bought"] == {"usage": 0.45, "zip": "10111"}
+    assert step.json()["action"] is False
+    assert list(step.json()["expected"]) == ["false"]
+    assert schema["usage"] == {"kind": "number", "decimal": ".", "unit": "%"}

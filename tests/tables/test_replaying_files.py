@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import germane
 from germane.cli import app
 from germane.errors import InputError
-from germane.tables import giveaways
+from germane.replaying.giveaways import giveaways
 
 DRAW = np.random.default_rng(0)
 SCORE = DRAW.normal(size=400).round(2)

@@ -264,7 +264,7 @@ def _probabilities(table: Table, given: str | float | None) -> pl.Series:
 def _lists(table: Table, action_type: pl.DataType) -> Iterator[pl.Series]:
     """Parquet holds lists as they are, and CSV as JSON."""
     for name, item in (("bought", pl.String()), ("allowed", action_type)):
-        column = table.lists.get(name)
+        column = table.origin.lists.get(name)
         if column is None:
             texts = table.frame[name].cast(pl.String)
             distinct, places = np.unique(texts.fill_null("null").to_numpy(), return_inverse=True)

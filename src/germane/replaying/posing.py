@@ -11,9 +11,10 @@ from germane.errors import InputError
 from germane.payoffs import Payoffs
 from germane.problem import MOST_ACTIONS, Action, Column, Problem, Source, Sources, checked_sources
 from germane.replaying import outcomes
+from germane.replaying.giveaways import giveaways
 from germane.replaying.pricing import Prices, priced
 from germane.replaying.task import Task, classes_in, payoffs_in
-from germane.tables import Blocks, Reading, Table, giveaways
+from germane.tables import Blocks, Reading, Table
 from germane.tables.payoffs import PayoffSource
 from germane.tables.reading import names_in
 from germane.wording import counted, listed

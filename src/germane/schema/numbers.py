@@ -49,6 +49,8 @@ def amount_in(text: str) -> Amount | None:
     text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2013", "-").strip()
     if text.endswith(")") and (negative := _BRACKETED.fullmatch(text)):
         text = negative.expand(r"-\1\2")
+    elif text.endswith("-") and text[-2:-1].isdecimal():  # as ledgers write it
+        text = "-" + text[:-1]
     if not (parts := _AMOUNT.fullmatch(text)):
         zero = _ACCOUNTING_ZERO.fullmatch(text)
         return zero and Amount(0, 0, zero[1] or zero[2])

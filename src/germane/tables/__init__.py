@@ -5,7 +5,6 @@ has, and `columns` applies the schemas.
 """
 
 from germane.tables.blocks import Blocks, read_blocks
-from germane.tables.infer.giveaways import giveaways
 from germane.tables.payoffs import read_payoffs
 from germane.tables.prices import read_prices
 from germane.tables.reading import Reading
@@ -16,7 +15,6 @@ __all__ = [
     "Reading",
     "Table",
     "TableSource",
-    "giveaways",
     "read_blocks",
     "read_payoffs",
     "read_prices",

@@ -1,4 +1,4 @@
-"""A schema applied to a whole column. What Polars would read otherwise goes value by value."""
+"""A schema applied to a whole column: by Polars where that agrees, and else value by value."""
 
 import math
 from contextlib import suppress

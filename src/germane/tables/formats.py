@@ -37,6 +37,7 @@ _VW_SIGN = re.compile(rb"shared\s*\||\d+:\S+:(0?\.\d+|1) |[^|]*(%b)" % _VW_FEATU
 _QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 _TYPES = "integer|real|numeric|date"
 _ARFF_TYPE = rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:({_TYPES})(.*))?"
+# A comment or a weight at the end of a line. Quoted text is matched only to be kept.
 _ARFF_ASIDE = rf"({_QUOTED})|(?<=\S)(?:[ \t]+%|%[ \w]).*|,\s*\{{[\d.]+\}}"
 _JAVA_DATES = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H"}
 _JAVA_DATES |= {"mm": "%M", "ss": "%S", "'": "", '"': ""}

@@ -48,10 +48,6 @@ class Table:
     strays: Mapping[str, tuple[int, str]] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)
 
-    @property
-    def lists(self) -> Mapping[str, pl.Series]:
-        return self.origin.lists
-
     def column(self, name: str) -> str:
         """The column that `name` means, whatever its letter case and spacing."""
         self.origin.refuse_other_sheets(str(name), self.frame.columns)
