@@ -438,6 +438,8 @@ def test_a_rows_own_lookup_gives_its_known_columns(kind, way):
         ({"amuont": 900, "bureau": 7, "name": "Ann"}, "'amount', but one for 'amuont':"),
         ({"loan": 900, "bureau": 7}.get, "'amount', but one for 'loan'"),
         ({"amount": 900, "Bureau": 7}.get, "'bureau', but one for 'Bureau'"),
+        ({"amount": 900, "bure": 7}.get, "'bureau', but one for 'bure'"),
+        ({"amount": 900, "ubraeu": 7}.get, "'bureau', but one for 'ubraeu'"),
     ],
 )
 def test_a_value_is_never_left_empty_by_a_slip(fetch, cause):

@@ -177,6 +177,10 @@ def test_bzip2_at_any_level(read, level):
         ("numeric", "1.5,a%note", 1.5),
         ("numeric", "1.5,a,{3}", 1.5),
         ("numeric", "{1 b}", 0),
+        ("numeric", "1.5\ta", 1.5),
+        ("string", "'b\tc',\ta", "b\tc"),
+        ("date 'dd/MM/yyyy hh:mm a'", "'02/01/2024 06:00 PM',a", 45293.75),
+        ("date 'dd/MM/yyyy HH:mm:ss.SSS'", "'02/01/2024 18:00:00.000',a", 45293.75),
         ("string", "'5 % off',a", "5 % off"),
         ("{'10 %', real}", "'10 %',a", "10 %"),
         ("date", "2024-01-02T12:00:00,a", 45293.5),
@@ -239,6 +243,8 @@ def test_a_column_on_another_sheet_is_traced_to_it(workbook, options):
         "1 'a|f height:1.5 length:2\n0 'b|f height:1 length:3\n",
         "1:0.5 2:1.0 | x=1\n2:0 | x=2\n",
         "1:2:0.4 | a\n3:0.5:0.2 | b\n",
+        "1 | 1:0.5 2:3\n0 | 2:1\n",
+        "1 | cheap pills\n0 | hello\n",
     ],
 )
 def test_vowpal_wabbits_text_is_refused_by_name(read, lines):

@@ -44,6 +44,8 @@ COLUMNS = {
     "whole and fractions": pd.Series([1, 2.5, None] * 20, dtype=object),
     "untidy words": ["north", "North ", "NA"] * 20,
     "infinities": [np.inf, -np.inf, *N[2:] / 4],
+    "many infinities": [np.inf, 0.5, 2] * 20,
+    "durations": pd.to_timedelta(N * 7 - 9, "h"),
     "decimals": [decimal.Decimal(int(n)) / 10 for n in N],
     "uuids": [uuid.UUID(int=int(n) % 3) for n in N],
     "words as categories": pd.Categorical(["a", None, "b"] * 20),
@@ -53,6 +55,12 @@ COLUMNS = {
     "nothing": [None] * 60,
     "no numbers": [np.nan] * 60,
 }
+
+
+def test_the_row_numbers_that_pandas_leaves_in_parquet_are_no_source(tmp_path):
+    pd.DataFrame({"x": N % 3}).sample(frac=1, random_state=0).to_parquet(tmp_path / "t.parquet")
+
+    assert read_table(tmp_path / "t.parquet").kinds == {"x": "number", "__index_level_0__": "id"}
 
 
 def assert_same(table, other):

@@ -45,6 +45,12 @@ def serial(*date):
         (["1e3", "1.5E-2", "+.5", "\u22122"], [1000, 0.015, 0.5, -2]),
         ([" 7 ", "\uff11\uff12"], [7, 12]),
         (["12 kg", "7.5 kg"], [12, 7.5]),
+        (["12kg", "7.5 kg"], [12, 7.5]),
+        (["1 year", "5 years"], [1, 5]),
+        (["1.200,- €", "30,50 €"], [1200, 30.5]),
+        (["CHF 3.\u2013", "CHF 1'200.50"], [3, 1200.5]),
+        (["Rs. 500", "Rs. 1,20,000"], [500, 120000]),
+        (["0 days 06:00:00", "1 day, 12:00:00", "-1 days +18:00:00"], [0.25, 1.5, -0.25]),
         (["9007199254740993", "?", "1"], [9007199254740993, None, 1]),
         (["1", "?", "NA", "n/a", "-", "#DIV/0!", "NaN", " ", "None"], [1] + [None] * 8),
     ],
@@ -106,6 +112,8 @@ def test_a_stray_text_among_numbers_is_emptied_and_told(column, stray):
         ["1", "2", "3", "more"] * 5,
         ["02134", "90210", "10001"],
         ["1st", "2nd", "3rd"],
+        ["3G", "4G", "5G"],
+        ["5 m", "5 ms"],
         ["10-19", "20-29", "30-39"],
         ["none", "-", "+", "Na"],
         ["f", "n", "y", "t"],
@@ -146,6 +154,7 @@ def test_truth_values(column):
         (["1", "2"] * 20 + ["2b"], ["1", "2"] * 20 + ["2b"]),
         (["5%", "10%"], ["5%", "10%"]),
         (["1.1", "1.10"], ["1.1", "1.10"]),
+        ([1 / 3, 1e-7, 2], [1 / 3, 1e-7, 2]),
     ],
 )
 def test_a_label_loses_no_class(column, cells, classes):
@@ -165,6 +174,10 @@ def test_dates_become_a_spreadsheets_days(column, form):
     table = column([datetime.datetime(*day).strftime(form) for day in days] + ["NA"])
 
     assert (table.kinds["x"], values(table)) == ("date", [serial(*day) for day in days] + [None])
+
+
+def test_mysqls_zero_date_is_empty(column):
+    assert values(column(["0000-00-00", "2024-01-31"] * 3))[:2] == [None, serial(2024, 1, 31)]
 
 
 def test_zones_and_times_of_day(column):
@@ -275,6 +288,15 @@ def test_excels_accounting_format_is_read(read):
         ("1-Aug-69", (1969, 8, 1)),
         *((text, (2011, 12, 1)) for text in ("Dec-2011", "Dec-11", "December 2011", "2011-Dec")),
         *((text, (2011, 12, 1)) for text in ("2011-12", "12/2011", "2011M12", "12.2011")),
+        *((text, (2011, 4, 1)) for text in ("2011Q2", "2011-Q2", "Q2 2011", "2011/4", "Apr '11")),
+        *((text, (2024, 1, 29)) for text in ("29. 1. 2024", "Mon 1/29/2024", "2024年1月29日")),
+        ("2024-01-29/2024-02-04", (2024, 1, 29)),
+        ("2024-01-31 10:00:00,5", (2024, 1, 31, 10, 0, 0, 500_000)),
+        ("20240131T101500Z", (2024, 1, 31, 10, 15)),
+        ("31/Jan/2024:10:15:00 +0100", (2024, 1, 31, 9, 15)),
+        ("31JAN2024:10:15:00", (2024, 1, 31, 10, 15)),
+        ("31.01.2024, 10:15 Uhr", (2024, 1, 31, 10, 15)),
+        ("2024-07-31 10:00 US/Eastern", (2024, 7, 31, 14)),
     ],
 )
 def test_zones_and_months(column, text, moment):

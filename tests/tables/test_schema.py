@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from germane.errors import InputError
 from germane.schema import ColumnSchema
 from germane.schema.column import checksum
+from germane.schema.dates import format_of
 from germane.tables import Reading, read_table
 from germane.tables.columns import ColumnReader
 
@@ -31,10 +32,11 @@ NOON = datetime.datetime(2024, 2, 1, 12)
         (EUROS, ["1.200 €", "1200", " 1 200,00", "€1200", 1200], 1200),
         (EUROS, ["-999", "-999,0 €", -999.0, "refused", "", "n/a", None], None),
         (KILOS, ["1,200 kg", "1200kg", "1.2e3"], 1200),
+        (ColumnSchema("number", unit="years"), ["1 year", "1 years"], 1),
         (ColumnSchema("number"), ["45%", "0,45", 0.45], 0.45),
         (DAYS, ["01/02/2024 12:00", "2024-02-01T13:00+01:00", NOON, 45323.5], 45323.5),
         (DAYS, [NOON.replace(hour=7, tzinfo=ZoneInfo("America/New_York"))], 45323.5),
-        (DAYS, ["1.2.2024", NOON.date(), "Feb-24", 20240201], 45323),
+        (DAYS, ["1.2.2024", NOON.date(), "Feb-24", 20240201, "45323"], 45323),
         (HOURS, ["18:30", "6:30 pm", datetime.time(18, 30), 18.5], 18.5),
         (ColumnSchema("boolean"), ["FALSE", "no", 0, 0.0, False], False),
         (CODES, ["02134", 2134, 2134.0, "2134"], "02134"),
@@ -65,6 +67,8 @@ def test_every_way_to_give_a_value_means_the_same(schema, values, meaning):
         (ColumnSchema("number"), "1,234"),
         (DAYS, "01/31/2024"),
         (DAYS, "18:30"),
+        (DAYS, True),
+        (DAYS, "2024"),
         (DAYS, 1_700_000_000),
         (DAYS, "2024-01-01 12:00 Europe/Atlantis"),
         (ColumnSchema("date"), "01/02/2024"),
@@ -98,6 +102,22 @@ def test_another_file_is_read_by_the_schema_where_it_shows_nothing_else(saved):
 
     assert row("Fee;seen;zip\n1.200;01/02/2024;2134\n") == (1200, 45323, "02134")
     assert row("fee,seen\n1.200,02/01/2024\n0.5,01/31/2024\n") == (1.2, 45323)
+
+
+@pytest.mark.parametrize("order", ["day-first", "month-first"])
+@pytest.mark.parametrize("clock", ["%H:%M", "%H:%M:%S.%f", "%I:%M %p", "%H:%M:%S %z", "%H:%M UTC"])
+@pytest.mark.parametrize("day", ["%d/%m/%Y", "%m/%d/%y", "%Y.%m.%d", "%d-%b-%y", "%B %d, %Y"])
+def test_stamps_are_read_by_their_format_as_they_are_one_by_one(day, clock, order):
+    start = datetime.datetime(1962, 1, 1, tzinfo=ZoneInfo("Europe/London"))
+    moments = [start + n * datetime.timedelta(401, 20_011, 7) for n in range(110)]
+    texts = [moment.strftime(f"{day} {clock}") for moment in moments]
+    texts += ["01/02/24 10:00", "01/02/2024 10:00:60.0", "30/02/2024 10:00", "1/2/2024 0:05 AM"]
+    reader = ColumnReader(ColumnSchema("date", dates=order))
+
+    column = reader.read(pl.Series("x", texts), pl.int_range(len(texts), eager=True))
+
+    assert format_of(texts[0], order)
+    assert column.to_list() == [reader.settled().read("x", text) for text in texts]
 
 
 PIECES = [*"0123456789" * 2, *".,-+ e%$:/TZ", "kg", " €", "2024-01-31", "12:30:15", "inf", "Feb"]

@@ -19,7 +19,7 @@ from germane.schema.spellings import folded
 
 CaseId: TypeAlias = str | int | UUID
 
-_MISSPELT = 0.82  # how alike two names must be, from 0 to 1
+_MISSPELT = 0.8  # how alike two names must be, from 0 to 1
 NAMED_KEYS = 1 << 62  # keeps the keys of named cases apart from those of numbered ones
 
 
@@ -43,7 +43,8 @@ def are_plain_numbers(values: Sequence[Any]) -> bool:
 def misspelt(name: str, spare: Collection[str]) -> str | None:
     """The one of `spare` that looks like a slip for `name`, if any."""
     by_folded = {folded(other): other for other in spare}
-    for near in difflib.get_close_matches(folded(name), by_folded, cutoff=_MISSPELT):
+    swapped = [other for other in by_folded if sorted(other) == sorted(folded(name))]
+    for near in difflib.get_close_matches(folded(name), by_folded, cutoff=_MISSPELT) + swapped:
         if re.findall(r"\d+", near) == re.findall(r"\d+", name):  # x11 is not x1
             return by_folded[near]
     return None

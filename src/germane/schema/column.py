@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -12,7 +13,7 @@ from typing import Any
 from germane.arguments import checked_list
 from germane.errors import FileError, InputError, shown, unknown_name
 from germane.schema.dates import as_number, moment_in, orders_of
-from germane.schema.numbers import amount_in, is_symbol
+from germane.schema.numbers import amount_in, is_symbol, singular
 from germane.schema.spellings import (
     TRUE_OR_FALSE,
     TRUTH,
@@ -28,6 +29,8 @@ LIVE_KINDS = ("number", "boolean", "date", "category")
 KINDS = (*LIVE_KINDS, "label", "id", "empty")
 # Days up to the year 9999, and hours. A Unix time is neither.
 _BOUNDS = {"": (-693_593, 2_958_466), "hours": (0, 24)}
+# A date from 1954 to 2091 that lost its format in a spreadsheet.
+_SERIAL = re.compile(r"[2-6]\d{4}(\.\d+)?")
 
 
 class UnreadableError(InputError):
@@ -134,10 +137,11 @@ class ColumnSchema:
         text = tidy(value)
         amount = amount_in(text)
         if amount is None and self.unit:
-            amount = amount_in(text.removesuffix(self.unit))  # as in 12kg
+            amount = amount_in(text.removesuffix(self.unit))  # as in 12m
         if amount is None:
             return TRUTH[text.casefold()] if text.casefold() in TRUE_OR_FALSE else None
-        if amount.unit not in ("", self.unit) and (self.unit or not is_symbol(amount.unit)):
+        is_other = amount.unit and amount.unit != singular(self.unit)
+        if is_other and (self.unit or not is_symbol(amount.unit)):
             return None
         mark = amount.mark or self.decimal
         if mark is None and amount.point != amount.comma:
@@ -149,7 +153,9 @@ class ColumnSchema:
 
     def _day(self, name: str, value: Any) -> float | None:
         low, high = _BOUNDS[self.unit]
-        if isinstance(value, int | float) and low <= value <= high:
+        if isinstance(value, str) and _SERIAL.fullmatch(value):
+            value = float(value)
+        if isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high:
             return value
         if not _is_moment(value):
             text = _as_text(value)

@@ -13,6 +13,7 @@ MISSING = frozenset(
 NO_NUMBER = frozenset(
     {text.casefold() for text in MISSING}
     | {"none", "nil", "missing", "unknown", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", ".."}
+    | {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
 )
 _TRUE = ("true", "t", "yes", "y", "1", "wahr", "ja", "vrai", "oui", "verdadero", "sí")
 _FALSE = ("false", "f", "no", "n", "0", "falsch", "nein", "faux", "non", "falso")

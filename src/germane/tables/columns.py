@@ -1,7 +1,6 @@
 """A schema applied to a whole column: by Polars where that agrees, and else value by value."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ import polars as pl
 from germane.errors import shown
 from germane.schema import ColumnSchema, UnreadableError
 from germane.schema.column import checksum
-from germane.schema.dates import DAY_ZERO
+from germane.schema.dates import DAY_ZERO, format_of
 from germane.schema.numbers import is_symbol
 from germane.schema.spellings import TRUE_OR_FALSE, TRUTH, tidy
 from germane.tables.infer.categories import with_spellings
@@ -19,7 +18,6 @@ from germane.wording import counted
 
 AS_WRITTEN = ColumnSchema("category", verbatim=True)
 MOST_STRAYS_KEPT = 1_000
-_ISO_STAMP = r"^[1-9]\d{3}-\d\d-\d\d([T ]\d\d:\d\d:[0-5]\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?)?$"
 _TYPES = {"number": pl.Float64, "date": pl.Float64, "boolean": pl.Boolean}
 
 
@@ -49,8 +47,7 @@ class ColumnReader:
             return cells
         if schema.kind not in _TYPES:
             categories = self._categories(as_text(cells))
-            is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-            may_convert = schema.kind == "label" and not (self.typed and is_text)
+            may_convert = schema.kind == "label" and not (self.typed and is_text(cells))
             return _as_classes(categories) if may_convert else categories
         values = _quickly(cells, schema)
         if values.dtype.is_float() and not math.isfinite(values.sum()):
@@ -117,6 +114,10 @@ class ColumnReader:
         return [f"Column {shown(name)} {note}." for note in notes]
 
 
+def is_text(cells: pl.Series) -> bool:
+    return isinstance(cells.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -125,10 +126,10 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def _quickly(cells: pl.Series, schema: ColumnSchema) -> pl.Series:
     """The cells that Polars reads as the schema would, and null for the others."""
+    if schema.kind == "number" and (dtype := cells.dtype).is_numeric():
+        return cells.cast(pl.String).cast(pl.Float64) if dtype.is_decimal() else cells
     if cells.dtype == pl.String and schema.kind == "date" and not schema.unit:
-        with suppress(pl.exceptions.ComputeError):
-            iso = cells.str.extract(_ISO_STAMP, 0)
-            cells = iso.str.to_datetime(time_unit="us", time_zone="UTC", strict=False)
+        cells = _stamps(cells, schema.dates)
     if schema.kind == "number" and cells.dtype == pl.String:
         if schema.unit not in ("", "%"):
             unit = pl.escape_regex(schema.unit)
@@ -140,8 +141,6 @@ def _quickly(cells: pl.Series, schema: ColumnSchema) -> pl.Series:
         if schema.decimal == ",":
             cells = cells.str.replace_many([".", ","], [",", "."])
         return cells.cast(pl.Float64, strict=False)
-    if schema.kind == "number" and cells.dtype.is_numeric():
-        return cells.cast(pl.String).cast(pl.Float64) if cells.dtype.is_decimal() else cells
     if schema.kind == "date" and not schema.unit and cells.dtype in (pl.Date, pl.Datetime):
         microseconds = cells.dt.epoch("us") - int(DAY_ZERO.timestamp() * 1e6)
         days = microseconds.to_numpy() / 86_400e6  # Polars would round otherwise than Python.
@@ -149,6 +148,16 @@ def _quickly(cells: pl.Series, schema: ColumnSchema) -> pl.Series:
     if schema.kind == "boolean" and cells.dtype == pl.Boolean:
         return cells
     return pl.repeat(None, len(cells), dtype=_TYPES[schema.kind], eager=True)
+
+
+def _stamps(texts: pl.Series, order: str | None) -> pl.Series:
+    """Dates with times, as far as they have the formats of the first few."""
+    stamps = pl.repeat(None, len(texts), dtype=pl.Datetime("us", "UTC"), eager=True)
+    for form in {format_of(text, order) for text in texts.drop_nulls().head(20)} - {None}:
+        read = texts.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        stamps = stamps.fill_null(read.dt.replace_time_zone("UTC"))
+    # Polars reads two-digit years otherwise, and they all come out before 1970 or after 2068.
+    return stamps.set(~stamps.dt.year().is_between(1970, 2068).fill_null(True), None)
 
 
 def _as_classes(texts: pl.Series) -> pl.Series:
@@ -159,6 +168,6 @@ def _as_classes(texts: pl.Series) -> pl.Series:
         return texts.replace_strict(truths, return_dtype=pl.Boolean) if len(truths) < 3 else texts
     if classes.str.contains(r"^-?(0|[1-9]\d{0,17})([.,]00?)?$").all():
         return texts.str.replace(r"[.,].*", "").cast(pl.Int64)
-    if classes.str.contains(r"^-?(0|[1-9]\d{0,9})(\.\d{1,9})?$").all():
+    if classes.str.contains(r"^-?(0|[1-9]\d{0,9})(\.\d+)?(e[+-]\d\d?)?$").all():
         return texts.cast(pl.Float64) if classes.cast(pl.Float64).is_unique().all() else texts
     return texts

@@ -32,15 +32,16 @@ _STATISTICS = {
 }
 # Every line has a label or nothing before a bar, and some line has what no barred table would.
 _VW_LINE = re.compile(rb"(shared *|(ccb|slates) \w+ *|[-+\d.:, ]*)('\S+ ?|[\w-]+)?\|")
-_VW_FEATURE = rb"\s\|[^\W\d]\w* \S|\|\w* [^|]*[A-Za-z_]\w*[:=]\S[^|]*$"
+_VW_FEATURE = rb"\s\|[^\W\d]\w* \S|\|\w* [^|]*[A-Za-z_]\w*[:=]\S[^|]*$| \| \S+ [^|]+$"
 _VW_SIGN = re.compile(rb"shared\s*\||\d+:\S+:(0?\.\d+|1) |[^|]*(%b)" % _VW_FEATURE)
 _QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 _TYPES = "integer|real|numeric|date"
 _ARFF_TYPE = rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(?:({_TYPES})(.*))?"
 # A comment or a weight at the end of a line. Quoted text is matched only to be kept.
 _ARFF_ASIDE = rf"({_QUOTED})|(?<=\S)(?:[ \t]+%|%[ \w]).*|,\s*\{{[\d.]+\}}"
+_ARFF_TAB = rf"({_QUOTED}|\{{.*)|(?<=[^\s,])\t+(?=[^\s,])"  # in place of a comma
 _JAVA_DATES = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H"}
-_JAVA_DATES |= {"mm": "%M", "ss": "%S", "'": "", '"': ""}
+_JAVA_DATES |= {"mm": "%M", "ss": "%S", "'": "", '"': "", "hh": "%I", "a": "%p", "SSS": "%3f"}
 
 
 def read_cells(path: Path, reading: Reading, origin: Origin) -> Iterator[pl.DataFrame]:
@@ -140,6 +141,8 @@ def _arff(text: str) -> pl.DataFrame:
         return f"@attribute {name} {'string' if is_date else kind and 'numeric'}"
 
     text = re.sub(_ARFF_TYPE, plainly, re.sub(_ARFF_ASIDE, r"\1", text))
+    head, *data = re.split(r"(?im)(?=^\s*@data)", text, maxsplit=1)
+    text = head + re.sub(_ARFF_TAB, lambda found: found[1] or ",", "".join(data))
     try:
         content = arff.loads(re.sub(r"(?i)@relation\s+", "@relation ", text, count=1))
     except arff.ArffException as error:

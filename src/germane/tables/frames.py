@@ -12,6 +12,8 @@ from germane.tables.columns import as_text
 from germane.tables.reading import Reading, folded
 from germane.wording import listed
 
+_UNUSABLE = (pl.List, pl.Array, pl.Map, pl.Binary, pl.Object, pl.BaseExtension)
+
 
 def as_polars(source: Any, reading: Reading, origin: Origin) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
@@ -64,13 +66,12 @@ def _pandas_column(cells: Any) -> pl.Series:
 
 def flat(frame: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     """Records spread over columns such as "address.city", and lists and bytes emptied."""
-    while records := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
+    while records := [name for name, dtype in frame.schema.items() if type(dtype) is pl.Struct]:
         frame = frame.unnest(records, separator=".")
     if patterns := [name for name in frame.columns if re.fullmatch(r"\*|\^.*\$", name)]:
         # Polars would take these names for selections of columns.
         frame = frame.rename({name: f"{name}_" for name in patterns})
-    opaque = (pl.Binary, pl.Object, pl.BaseExtension)
-    unusable = [c.name for c in frame if c.dtype.is_nested() or isinstance(c.dtype, opaque)]
+    unusable = [name for name, dtype in frame.schema.items() if isinstance(dtype, _UNUSABLE)]
     if not unusable:
         return frame
     origin.lists = {c.name: c for c in frame if c.dtype == pl.List}

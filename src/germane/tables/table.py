@@ -13,11 +13,11 @@ import polars as pl
 from germane.errors import FileError, shown
 from germane.schema import ColumnSchema
 from germane.tables.cells import ROW, Origin, joined, numbered
-from germane.tables.columns import ColumnReader
+from germane.tables.columns import ColumnReader, is_text
 from germane.tables.files import on_disk
 from germane.tables.formats import read_cells
 from germane.tables.frames import as_polars, flat
-from germane.tables.infer.kinds import choose_readers, sample_of
+from germane.tables.infer.kinds import choose_readers
 from germane.tables.infer.placeholders import placeholder_notes
 from germane.tables.reading import Reading, find_name, folded
 from germane.wording import counted
@@ -104,8 +104,7 @@ def cells_of(source: TableSource, reading: Reading) -> Iterator[tuple[pl.DataFra
 
 def from_cells(cells: pl.DataFrame, reading: Reading, origin: Origin) -> Table:
     cells = flat(cells, origin)
-    samples = {column.name: sample_of(column) for column in cells if column.name != ROW}
-    columns = plan(samples, cells.height, reading, origin)
+    columns = plan(cells.drop(ROW).to_dict(), cells.height, reading, origin)
     return described(convert(cells, columns), cells.height, columns, origin)
 
 
@@ -123,11 +122,7 @@ def plan(
                 f"columns are column_1 to column_{len(samples)} (--header names its row)"
             )
     columns = choose_readers(samples, rows, reading, origin)
-    origin.notes += placeholder_notes(
-        ColumnReader(columns[name].schema).read(sample, sample.is_null()).alias(name)
-        for name, sample in samples.items()
-        if columns[name].schema.kind == "number" and not columns[name].is_id
-    )
+    origin.notes += placeholder_notes(samples, columns)
     return {
         name: column
         for name, column in columns.items()
@@ -138,9 +133,13 @@ def plan(
 def convert(chunk: pl.DataFrame, columns: Mapping[str, ColumnReader]) -> pl.DataFrame:
     """A numbered chunk of cells as values."""
     rows, cells = chunk[ROW], chunk.to_dict()
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        values = pool.map(lambda name: columns[name].read(cells[name], rows).alias(name), columns)
-        return pl.DataFrame(list(values))
+
+    def read(name: str) -> pl.Series:
+        return columns[name].read(cells[name], rows).alias(name)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # Only text takes long enough for it.
+        texts = {name: pool.submit(read, name) for name in columns if is_text(cells[name])}
+        return pl.DataFrame([texts[n].result() if n in texts else read(n) for n in columns])
 
 
 def described(

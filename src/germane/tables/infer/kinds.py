@@ -16,7 +16,7 @@ from germane.schema.dates import moment_in, orders_of
 from germane.schema.numbers import AMBIGUOUS, PADDED, POSTCODE_NAME, amount_in, is_symbol
 from germane.schema.spellings import TRUE_OR_FALSE, TRUTH, folded, is_missing, says_nothing, tidy
 from germane.tables.cells import Origin
-from germane.tables.columns import AS_WRITTEN, ColumnReader, as_text
+from germane.tables.columns import AS_WRITTEN, ColumnReader, as_text, is_text
 from germane.tables.infer.categories import commonest_spellings
 from germane.tables.reading import Reading
 
@@ -28,7 +28,11 @@ _SCALE_STEPS = 20
 # With this many in a sample, there are too many categories to tidy one by one.
 _MOST_TIDIED = 4_000
 _DATES_TRIED = 300
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|unnamed: 0)$|^id[\W_])|[a-z]I[dD]$")
+_shared = functools.cache(ColumnSchema)
+_INFINITE = r"^[+-]?([Ii]nf|Infinity)$"
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index|unnamed: 0)$|^id[\W_])|[a-z]I[dD]$|^__index_level_"
+)
 
 
 def sample_of(cells: pl.Series, size: int = SAMPLE_ROWS) -> pl.Series:
@@ -51,15 +55,15 @@ def _drawn(rows: int, size: int) -> pl.Series:
 def choose_readers(
     samples: Mapping[str, pl.Series], rows: int, reading: Reading, origin: Origin
 ) -> dict[str, ColumnReader]:
-    """How to read each column, from a sample of its `rows` cells."""
+    """How to read each column, from its `rows` cells or a sample of them."""
     chosen = reading.kinds_among(samples)
     empty = reading.empty_among(samples)
     schemas = {folded(name): schema for name, schema in reading.schema.items()}
     texts = {
-        name: _Texts(sample, empty[name])
+        name: _Texts(sample_of(sample), empty[name])
         for name, sample in samples.items()
         if sample.dtype == pl.String and chosen.get(name) in (None, "number", "date")
-        if len(sample) or not origin.typed
+        if sample.count() or not origin.typed
     }
     marks = origin.marks.union(*(each.marks for each in texts.values() if each.are_numbers))
     columns = {}
@@ -88,21 +92,21 @@ def _stored_reader(
 ) -> ColumnReader:
     """A column that has its type from the format, or is a category, label or id by the user."""
     dtype = sample.dtype
+    is_number = dtype.is_numeric()
     if kind == "label":
-        spellings, _ = commonest_spellings(as_text(sample))
+        spellings, _ = commonest_spellings(as_text(sample_of(sample)))
         return ColumnReader(ColumnSchema(kind, spellings=tuple(spellings)), typed=origin.typed)
-    is_postcode = dtype.is_numeric() and POSTCODE_NAME.search(sample.name)
-    if kind is None and (is_postcode or dtype in (pl.String, pl.Categorical, pl.Enum)):
+    if kind is None and (POSTCODE_NAME.search(sample.name) if is_number else is_text(sample)):
         kind = "category"
     if kind in ("category", "id"):
         return ColumnReader(replace(AS_WRITTEN, kind=kind))
-    if dtype.is_temporal() and dtype != pl.Duration:
+    if not is_number and dtype.is_temporal() and dtype != pl.Duration:
         unit = "hours" * (dtype == pl.Time)
         return ColumnReader(ColumnSchema("date", unit=unit, dates=reading.dates))
-    if kind is None and dtype in (pl.Boolean, pl.Null):
+    if kind is None and isinstance(dtype, pl.Boolean | pl.Null):
         return ColumnReader(ColumnSchema("boolean" if dtype == pl.Boolean else "empty"))
     mark = reading.decimal or (None if origin.separator == ";" else ".")
-    return ColumnReader(ColumnSchema(kind or "number", decimal=mark))
+    return ColumnReader(_shared(kind or "number", decimal=mark))
 
 
 def shows_point(numbers: pl.Series) -> bool:
@@ -132,7 +136,7 @@ class _Texts:
             self.are_numbers = self.said.n_unique() - words > _SCALE_STEPS  # "refused", "<0.1"
 
     def _look_at_each(self) -> None:
-        counts = Counter(map(tidy, self.sample.to_list()))
+        counts = Counter(map(tidy, self.sample.filter(~self.sample.str.contains(_INFINITE))))
         counts = Counter({text: n for text, n in counts.items() if not says_nothing(text)})
         amounts = {text: amount for text in counts if (amount := amount_in(text))}
         units = Counter(amounts[text].unit for text in counts.elements() if text in amounts)
@@ -235,7 +239,8 @@ def _date_schema(
 def _is_id(kind: str, sample: pl.Series, rows: int, *, leads: bool) -> bool:
     """Whether a column tells rows apart and nothing else: names, serial numbers, free text."""
     hinted = leads or _ID_NAME.search(sample.name) is not None
-    if len(sample) < 10 or (kind != "category" and not (kind == "number" and hinted)):
+    may_be_id = kind == "category" or (kind == "number" and hinted)
+    if not may_be_id or len(sample := sample_of(sample)) < 10:
         return False
     # A sample of a share of the rows shows about that share of a column's rate of repeats.
     allowed = (0.1 if hinted else 0.03) * len(sample) * len(sample) / rows
