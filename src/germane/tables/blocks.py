@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -37,10 +37,8 @@ MOST_BYTES = 300_000_000
 BLOCK_CELLS = 1 << 21
 _PIECE_ROWS = 2_000
 
-
-class Block(NamedTuple):
-    frame: pl.DataFrame
-    places: NDArray[np.int64]  # each row's place in the table, from 0
+# Some rows, and each one's place in the table, from 0.
+Block: TypeAlias = tuple[pl.DataFrame, NDArray[np.int64]]
 
 
 class Blocks:
@@ -55,10 +53,7 @@ class Blocks:
 
     def of(self, columns: Sequence[str]) -> Iterator[Block]:
         """Every row of `columns` once. Blocks are fair mixes, but not shuffled within."""
-        yield Block(
-            pl.DataFrame([self.table.frame[name] for name in dict.fromkeys(columns)]),
-            np.arange(self.rows),
-        )
+        yield self.table.frame[list(dict.fromkeys(columns))], np.arange(self.rows)
 
 
 class _Spooled(Blocks):
@@ -95,7 +90,7 @@ class _Spooled(Blocks):
                 self._spool.seek(start)
                 parts.append(pl.read_ipc(self._spool.read(size), columns=names).select(names))
             block = joined(parts).rechunk()
-            yield Block(block.drop(ROW), block[ROW].cast(pl.Int64).to_numpy())
+            yield block.drop(ROW), block[ROW].cast(pl.Int64).to_numpy()
 
 
 @contextmanager
@@ -130,7 +125,7 @@ def _read_file(path: Path, reading: Reading, seed: int | None, spool: IO[bytes])
     flat(following, origin)
     order = "in its own order" if seed is None else "shuffled by blocks"
     origin.notes.append(f"The table is too large to hold, so it is read in batches, {order}.")
-    blocks.table = described(next(blocks.of(list(columns))).frame, rows, columns, origin)
+    blocks.table = described(next(blocks.of(list(columns)))[0], rows, columns, origin)
     return blocks
 
 

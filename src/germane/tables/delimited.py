@@ -131,19 +131,17 @@ def _chunks(
     head: bytes, file: IO[bytes], dialect: Dialect, layout: Layout, reading: Reading, origin: Origin
 ) -> Iterator[pl.DataFrame]:
     names, row = layout.names, layout.first_row
-    cells = _split_quickly(head, dialect, names, {})
-    if cells is None:
-        cells = _split_patiently(head, row, dialect, layout)
+    first = _split_quickly(head, dialect, names, {})
+    if first is None:
+        first = _split_patiently(head, row, dialect, layout)
     rest = iter(lambda: _complete(file.read(CHUNK_BYTES), file, dialect), b"")
     second = list(itertools.islice(rest, 1))
-    plain = _plain_numbers(cells, reading) if second else {}
+    plain = _plain_numbers(first, reading) if second else {}
     if pl.Float64 in plain.values():
         origin.marks.add(".")
-    yield numbered(_narrowed(cells, plain), row)
-    row += cells.height
-
     split = partial(_split_quickly, dialect=dialect, names=names, plain=plain)
-    for chunk, cells in _ahead(split, itertools.chain(second, rest)):
+    later = _ahead(split, itertools.chain(second, rest))
+    for chunk, cells in itertools.chain([(head, first)], later):
         if cells is None:
             cells = _split_patiently(chunk, row, dialect, layout)
         yield numbered(_narrowed(cells, plain), row)
@@ -177,11 +175,7 @@ def _plain_numbers(head: pl.DataFrame, reading: Reading) -> dict[str, pl.DataTyp
 
 def _narrowed(cells: pl.DataFrame, plain: Mapping[str, pl.DataType]) -> pl.DataFrame:
     """`cells` with the `plain` columns as numbers, as far as that loses nothing."""
-    numbers = (
-        cells[name].cast(dtype, strict=False)
-        for name, dtype in plain.items()
-        if cells[name].dtype != dtype
-    )
+    numbers = (cells[n].cast(to, strict=False) for n, to in plain.items() if cells[n].dtype != to)
     lossless = [n for n in numbers if n.null_count() == cells[n.name].null_count()]
     return cells.with_columns(lossless) if lossless else cells
 

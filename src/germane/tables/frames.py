@@ -12,8 +12,6 @@ from germane.tables.columns import as_text
 from germane.tables.reading import Reading, folded
 from germane.wording import listed
 
-_UNUSABLE = (pl.List, pl.Array, pl.Map, pl.Binary, pl.Object, pl.BaseExtension)
-
 
 def as_polars(source: Any, reading: Reading, origin: Origin) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
@@ -71,7 +69,8 @@ def flat(frame: pl.DataFrame, origin: Origin) -> pl.DataFrame:
     if patterns := [name for name in frame.columns if re.fullmatch(r"\*|\^.*\$", name)]:
         # Polars would take these names for selections of columns.
         frame = frame.rename({name: f"{name}_" for name in patterns})
-    unusable = [name for name, dtype in frame.schema.items() if isinstance(dtype, _UNUSABLE)]
+    opaque = (pl.Binary, pl.Object, pl.BaseExtension)
+    unusable = [name for name, t in frame.schema.items() if t.is_nested() or isinstance(t, opaque)]
     if not unusable:
         return frame
     origin.lists = {c.name: c for c in frame if c.dtype == pl.List}

@@ -18,29 +18,25 @@ from germane.tables.cells import ROW, Origin, joined, numbered
 from germane.tables.files import on_disk
 from germane.tables.formats import read_cells
 from germane.tables.frames import as_polars
-from germane.tables.reading import Reading, folded
+from germane.tables.reading import Reading, folded, headed
 from germane.tables.table import TableSource, from_cells
 
 PayoffSource: TypeAlias = PayoffTable | TableSource
 
 _ACTION = r"(action|decision|choice|treatment|prediction|predicted|aktion|entscheidung)s?"
 _OUTCOME = r"(outcome|result|label|class|truth|actual|state|status|ergebnis)(e?s)?"
-_COST = r"(cost|loss|penalty|kosten|verlust)(e?s)?"
+_COST = r"(^|[\W_])(cost|loss|penalty|kosten|verlust)(e?s)?([\W_]|$)"
 _GAIN = r"profit|gain|payoff|reward|benefit|earn|\bnet\b|gewinn"
+_ANY = "any outcome"
 _ANY_OUTCOME = ("", "*", "any", "all")
 _REMARK = r"(note|remark|comment|description|explanation|reason|source|bemerkung)(s|en)?"
 _SHAPES = "a row for each action and a column for each outcome, under a header that names them"
 
 
-class _Row(NamedTuple):
-    number: int  # in the file
-    cells: list[str]
-
-
 class _Cell(NamedTuple):
-    row: int
+    row: int  # in the file
     action: str
-    outcome: str | None  # None for every outcome
+    outcome: str
     amount: str
 
 
@@ -72,12 +68,18 @@ def read_payoffs(
                 if (nested := _nested(path, Path(source).suffix.lower())) is not None:
                     return nested
                 cells = joined(read_cells(path, replace(reading, header=0), origin))
-        header, *body = _grid(cells, origin)
-        headings = [folded(cell) for cell in header.cells]
-        if _place(_ACTION, headings) and _place(_OUTCOME, headings):
-            return _table(_pairs(headings, body), _is_cost(headings), reading, origin)
-        cells_across = _crossed(header, body, _names(actions), _names(outcomes))
-        return _table(cells_across, _is_cost(headings[:1]), reading, origin)
+        rows, columns = _grid(cells, origin)
+        headings = [column[0] for column in columns]
+        if not (headed(_ACTION, headings) and headed(_OUTCOME, headings)):
+            found = _crossed(rows, columns, list(actions), list(outcomes))
+            return _table(found, _is_cost(headings[0]), reading, origin)
+        if len(columns) > 3:
+            raise FileError(f"it needs one column of amounts, not {shown(headings[2:])}")
+        pairs = list(map(_Cell, rows, *columns))[1:]
+        found = [
+            c._replace(outcome=_ANY) if folded(c.outcome) in _ANY_OUTCOME else c for c in pairs
+        ]
+        return _table(found, _is_cost(headings[2]), reading, origin)
     except InputError as error:
         raise FileError(f"the payoff table: {error}") from None
 
@@ -94,10 +96,6 @@ def _whole(text: str) -> str:
     return number[1] if number else text
 
 
-def _names(names: Iterable[Any]) -> set[str]:
-    return set(map(plain_name, names))
-
-
 def _nested(path: Path, suffix: str) -> PayoffTable | None:
     """The mapping in a JSON or TOML file, or under its key "payoffs". None for any other file."""
     try:
@@ -110,131 +108,85 @@ def _nested(path: Path, suffix: str) -> PayoffTable | None:
     return content.get("payoffs", content) if isinstance(content, dict) else None
 
 
-def _grid(cells: pl.DataFrame, origin: Origin) -> list[_Row]:
-    """The header and the rows below it as text: the names first, and no idle column."""
+def _grid(cells: pl.DataFrame, origin: Origin) -> tuple[list[int], list[list[str]]]:
+    """The rows' numbers and the columns as text, from the header down, with the names first."""
     if bare := re.search(r"below the table: ('[\w-]+')", " ".join(origin.notes)):
         raise FileError(f"{bare[1]} has no amounts; write 0 for none")  # it passed for a footnote
-    names = cells.drop(ROW).columns
-    texts = cells.drop(ROW).cast(pl.String).fill_null("").rows()
-    rows = [_Row(n, list(map(tidy, row))) for n, row in zip(cells[ROW], texts, strict=True)]
-    if not origin.unnamed >= set(names):  # the format has its own place for the header
-        rows.insert(0, _Row(0, ["" if name in origin.unnamed else name for name in names]))
-    columns = [column for column in zip(*(row.cells for row in rows), strict=True) if any(column)]
-    columns = [column for column in columns if not re.fullmatch(_REMARK, folded(column[0]))]
-    if len(columns) > 3 and _numbers_rows(columns[0]) and _has_words(columns[1][1:]):
-        del columns[0]
-    columns.sort(key=lambda column: not re.fullmatch(f"{_ACTION}|{_OUTCOME}", folded(column[0])))
+    rows, texts = cells[ROW].to_list(), cells.drop(ROW).cast(pl.String).fill_null("")
+    columns = [list(map(tidy, column)) for column in texts]
+    if not origin.unnamed >= set(texts.columns):  # the format has its own place for the header
+        rows.insert(0, 0)
+        for name, column in zip(texts.columns, columns, strict=True):
+            column.insert(0, "" if name in origin.unnamed else name)
+    columns = [column for column in columns if any(column) and not headed(_REMARK, column[:1])]
+    counts = ([str(n) for n in range(first, first + len(rows) - 1)] for first in (0, 1))
+    if len(columns) > 3 and columns[0][1:] in counts and not headed(r".*\d.*", columns[1][1:]):
+        del columns[0]  # It only numbers the rows.
     if len(rows) < 3 or len(columns) < 3:
         raise FileError(f"it needs at least two actions and two outcomes: {_SHAPES}")
-    return [_Row(row.number, [column[n] for column in columns]) for n, row in enumerate(rows)]
+    columns.sort(key=lambda c: (not headed(_ACTION, c[:1]), not headed(_OUTCOME, c[:1])))
+    return rows, columns
 
 
-def _numbers_rows(column: tuple[str, ...]) -> bool:
-    counts = ([str(first + n) for n in range(len(column) - 1)] for first in (0, 1))
-    return list(column[1:]) in counts
-
-
-def _has_words(cells: Iterable[str]) -> bool:
-    return not any(re.search(r"\d", cell) for cell in cells)
-
-
-def _place(pattern: str, headings: list[str]) -> list[int]:
-    return [place for place, heading in enumerate(headings) if re.fullmatch(pattern, heading)]
-
-
-def _is_cost(headings: list[str]) -> bool:
+def _is_cost(heading: str) -> bool:
     """Whether the amounts are headed as costs, which "profit or loss" is not."""
-    costs = _place(rf"(.*[\W_])?{_COST}([\W_].*)?", headings)
-    return any(not re.search(_GAIN, headings[place]) for place in costs)
+    return bool(re.search(_COST, folded(heading))) and not re.search(_GAIN, folded(heading))
 
 
-def _pairs(headings: list[str], body: list[_Row]) -> list[_Cell]:
-    action, outcome = _place(_ACTION, headings)[0], _place(_OUTCOME, headings)[0]
-    others = [place for place in range(len(headings)) if place not in (action, outcome)]
-    if len(others) > 1:
-        raise FileError(
-            f"it needs one column of amounts, not {shown([headings[p] for p in others])}"
-        )
-    [amount] = others
-    return [
-        _Cell(
-            number,
-            cells[action],
-            None if folded(cells[outcome]) in _ANY_OUTCOME else cells[outcome],
-            cells[amount],
-        )
-        for number, cells in body
-    ]
-
-
-def _crossed(header: _Row, body: list[_Row], actions: set[str], outcomes: set[str]) -> list[_Cell]:
-    corner, *across = header.cells
-    down = [row.cells[0] for row in body]
-    cells = [
-        _Cell(row.number, row.cells[0], heading, amount)
-        for row in body
-        for heading, amount in zip(across, row.cells[1:], strict=True)
-    ]
-    if not all(across):
+def _crossed(
+    rows: list[int], columns: list[list[str]], actions: list[Any], outcomes: list[Any]
+) -> list[_Cell]:
+    (corner, *down), *others = columns
+    if not all(column[0] for column in others):
         raise FileError(f"a column has no heading; it needs {_SHAPES}")
-    upright = actions <= _names(down) and outcomes <= _names(across)
-    turned = actions <= _names(across) and outcomes <= _names(down)
-    if upright == turned:  # the names do not tell, so the corner must: "action \ outcome"
-        of_rows = re.split(r"[\\/]", folded(corner))[:1]
-        turned = bool(_place(_OUTCOME, [of_rows[0].strip()]))
-        said = turned or _place(_ACTION, [of_rows[0].strip()])
-        if upright and not said and not _is_symmetric(cells):
-            raise FileError(
-                "its rows may be the actions or the outcomes: head its first column "
-                "'action' or 'outcome'"
-            )
-    if not turned:
-        return cells
-    return [_Cell(row, outcome or "", action, amount) for row, action, outcome, amount in cells]
+    upright = [
+        _Cell(row, name, column[0], column[place])
+        for place, (row, name) in enumerate(zip(rows[1:], down, strict=True), 1)
+        for column in others
+    ]
+    turned = [_Cell(row, outcome, action, amount) for row, action, outcome, amount in upright]
+    fitting = [cells for cells in (upright, turned) if _lists(cells, actions, outcomes)]
+    if len(fitting) == 1:
+        return fitting[0]
+    of_rows = re.split(r"[\\/]", corner)[:1]  # The corner must tell: "action \ outcome".
+    is_symmetric = {cell[1:] for cell in upright} == {cell[1:] for cell in turned}
+    if fitting and not headed(f"{_ACTION}|{_OUTCOME}", of_rows) and not is_symmetric:
+        raise FileError(
+            "its rows may be the actions or the outcomes: head its first column "
+            "'action' or 'outcome'"
+        )
+    return turned if headed(_OUTCOME, of_rows) else upright
 
 
-def _is_symmetric(cells: list[_Cell]) -> bool:
-    amounts = {(cell.action, cell.outcome): cell.amount for cell in cells}
-    return all(amounts.get((cell.outcome or "", cell.action)) == cell.amount for cell in cells)
+def _lists(cells: list[_Cell], actions: list[Any], outcomes: list[Any]) -> bool:
+    has_actions = {plain_name(c.action) for c in cells}.issuperset(map(plain_name, actions))
+    return has_actions and {plain_name(c.outcome) for c in cells} >= set(map(plain_name, outcomes))
 
 
 def _table(cells: list[_Cell], costs: bool, reading: Reading, origin: Origin) -> PayoffTable:
-    amounts = _amounts(cells, reading, origin)
-    if costs and max(amounts) <= 0:
-        raise FileError("its costs are all negative: head them 'payoff', or drop the signs")
-    table: dict[str, dict[str | None, float]] = {}
-    spellings: dict[str, str] = {}  # the first of each name
-    for cell, written in zip(cells, amounts, strict=True):
-        if not cell.action or cell.outcome == "":
-            raise FileError(f"row {cell.row} does not name its action or its outcome")
-        action = spellings.setdefault(f"action {folded(cell.action)}", _whole(cell.action))
-        outcome = cell.outcome and spellings.setdefault(folded(cell.outcome), _whole(cell.outcome))
-        amount = 0.0 - written if costs else written
-        if (first := table.setdefault(action, {}).setdefault(outcome, amount)) != amount:
-            raise FileError(f"{_about(action, outcome)} is both {first:g} and {amount:g}")
-    outcomes = dict.fromkeys(name for row in table.values() for name in row if name is not None)
-    return {
-        action: {name: row.get(name, row[None]) for name in outcomes} if None in row else row
-        for action, row in table.items()
-    }
-
-
-def _amounts(cells: list[_Cell], reading: Reading, origin: Origin) -> list[float]:
-    """All the amounts as one column, so that each helps to settle the others' decimal mark."""
-    texts = [cell.amount or None for cell in cells]
-    column = pl.DataFrame(
-        {ROW: [cell.row for cell in cells], "payoff": texts}, {ROW: pl.UInt32, "payoff": pl.String}
-    )
+    # The amounts are one column, so that each helps to settle the others' decimal mark.
+    texts = pl.DataFrame({ROW: [c.row for c in cells], "payoff": [c.amount for c in cells]})
     decimal = reading.decimal or ("." if origin.typed else None)
     as_numbers = Reading(kinds={"payoff": "number"}, decimal=decimal)
-    amounts = from_cells(column, as_numbers, Origin(separator=origin.separator)).frame["payoff"]
-    for cell, amount in zip(cells, amounts, strict=True):
-        if amount is None:
+    amounts = from_cells(texts, as_numbers, Origin(separator=origin.separator)).frame["payoff"]
+    table: dict[str, dict[str, float]] = {}
+    spellings: dict[str, str] = {}  # the first of each name
+    for cell, written in zip(cells, amounts.cast(pl.Float64), strict=True):
+        about = f"row {cell.row}: the payoff of {shown(cell.action)} for {shown(cell.outcome)}"
+        if written is None:
             found = f"not {shown(cell.amount)}" if cell.amount else "but is empty; write 0 for none"
-            about = _about(cell.action, cell.outcome)
-            raise FileError(f"row {cell.row}: {about} must be a number, {found}")
-    return amounts.cast(pl.Float64).to_list()
-
-
-def _about(action: str, outcome: str | None) -> str:
-    return f"the payoff of {shown(action)}" + ("" if outcome is None else f" for {shown(outcome)}")
+            raise FileError(f"{about} must be a number, {found}")
+        if not cell.action or not cell.outcome:
+            raise FileError(f"row {cell.row} does not name its action or its outcome")
+        action = spellings.setdefault(f"action {folded(cell.action)}", _whole(cell.action))
+        outcome = spellings.setdefault(folded(cell.outcome), _whole(cell.outcome))
+        amount = 0.0 - written if costs else written
+        if (first := table.setdefault(action, {}).setdefault(outcome, amount)) != amount:
+            raise FileError(f"{about} is both {first:g} and {amount:g}")
+    if costs and (amounts <= 0).all():
+        raise FileError("its costs are all negative: head them 'payoff', or drop the signs")
+    outcomes = dict.fromkeys(name for row in table.values() for name in row if name != _ANY)
+    return {
+        action: {name: row.get(name, row[_ANY]) for name in outcomes} if _ANY in row else row
+        for action, row in table.items()
+    }

@@ -1,7 +1,6 @@
 """Price lists: a column of names and a column of prices, or one row of prices under the names."""
 
 import math
-import re
 from dataclasses import replace
 
 import polars as pl
@@ -10,7 +9,7 @@ from germane.errors import FileError, shown
 from germane.schema.spellings import tidy
 from germane.tables.cells import ROW, distinct_names
 from germane.tables.infer.layout import TOTAL
-from germane.tables.reading import Reading, folded
+from germane.tables.reading import Reading, folded, headed
 from germane.tables.table import Table, TableSource, cells_of, from_cells
 from germane.wording import listed
 
@@ -23,11 +22,11 @@ def read_prices(source: TableSource, reading: Reading | None = None) -> dict[str
     reading = reading or Reading()
     with cells_of(source, reading) as (cells, origin):
         first = [tidy(str(cell or "")) for row in cells.drop(ROW).head(1).rows() for cell in row]
-        if reading.header is None and _named(first, _PRICE) and _named(first, _NAME):
+        if reading.header is None and headed(_PRICE, first) and headed(_NAME, first):
             cells = cells[1:]  # What was taken for the header only stands over the real one.
             cells.columns = [ROW, *distinct_names(first, origin)]
         # Names are taken as written: "NA" is a test for sodium.
-        if cells.height > 1 and (names := _named(cells.columns, _NAME)):
+        if cells.height > 1 and (names := headed(_NAME, cells.columns)):
             reading = replace(reading, kinds={names[0]: "id"})
         return _prices(from_cells(cells, reading, origin), cells.drop(ROW))
 
@@ -35,14 +34,14 @@ def read_prices(source: TableSource, reading: Reading | None = None) -> dict[str
 def _prices(table: Table, cells: pl.DataFrame) -> dict[str, float]:
     columns = [name for name in table.frame.columns if table.kinds[name] != "empty"]
     numeric = [name for name in columns if table.frame[name].dtype.is_numeric()]
-    if table.frame.height == 1 and numeric == columns and not _named(columns, _PRICE):
+    if table.frame.height == 1 and numeric == columns and not headed(_PRICE, columns):
         return _checked([(name, table.numbers(name)[0]) for name in columns])
     words = [name for name in columns if name not in numeric]
-    names = (_named(columns, _NAME) or words or columns)[0]
+    names = (headed(_NAME, columns) or words or columns)[0]
     others = [name for name in columns if name != names]
     amounts = (
-        _named(others, _PRICE)
-        or _named(others, rf"(.*[\W_])?{_PRICE}([\W_].*)?")
+        headed(_PRICE, others)
+        or headed(rf"(.*[\W_])?{_PRICE}([\W_].*)?", others)
         or [name for name in others if name in numeric]
         or others
     )
@@ -57,10 +56,6 @@ def _prices(table: Table, cells: pl.DataFrame) -> dict[str, float]:
     if TOTAL.fullmatch(folded(last)) and math.isclose(total or 0, sum(p or 0 for _, p in items)):
         pairs = items
     return _checked(pairs)
-
-
-def _named(columns: list[str], pattern: str) -> list[str]:
-    return [name for name in columns if re.fullmatch(pattern, folded(name))]
 
 
 def _checked(pairs: list[tuple[str, float | None]]) -> dict[str, float]:

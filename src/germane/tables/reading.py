@@ -1,5 +1,6 @@
 """The options that settle what a file leaves open, and how its columns are named."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -87,6 +88,11 @@ class Reading:
 def names_in(names: Iterable[str]) -> list[str]:
     """Column names as a list. One may be given bare."""
     return [names] if isinstance(names, str) else list(checked_list("column names", names))
+
+
+def headed(pattern: str, headings: Iterable[str]) -> list[str]:
+    """Those of `headings` that match `pattern`, whatever their case and spacing."""
+    return [heading for heading in headings if re.fullmatch(pattern, folded(heading))]
 
 
 def find_name(kind: str, name: str, names: Collection[str]) -> str:

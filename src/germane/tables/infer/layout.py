@@ -36,11 +36,8 @@ class _Shape:
             index: text for index, cell in enumerate(cells) if not is_blank(text := cell.strip())
         }
         self.values = {index for index, text in self.filled.items() if _VALUE.fullmatch(text)}
-        self.words = {
-            index
-            for index, text in self.filled.items()
-            if index not in self.values and text.casefold() not in NO_NUMBER
-        }
+        said = {index for index, text in self.filled.items() if text.casefold() not in NO_NUMBER}
+        self.words = said - self.values
 
 
 class Layout:
@@ -71,12 +68,12 @@ class Layout:
         below = [row for row in rows if row.number > top.number]
         headings = _aligned(top.cells, [row.cells for row in below])
         self._header = [folded(cell) for cell in headings] if named else None
-        self.first_row = top.number + named
+        self.first_row = top.number
         self._note("above the table", [row for row in everything[: top.number - 1] if row.filled])
-        if named and (subheadings := self._subheadings(below)):
-            self._note("under the header", subheadings)
-            self.first_row = subheadings[-1].number + 1
         if named:
+            subheadings = self._subheadings(below)
+            self._note("under the header", subheadings)
+            self.first_row = [top, *subheadings][-1].number + 1
             options = next((row for row in below[:1] if row in self._marked), None)
             self.names = distinct_names(list(_headings(headings, options)), origin)
         else:
@@ -189,10 +186,9 @@ class Layout:
             empty, repeats = self._interruptions(chunk)
             if len(empty):
                 self._refuse_another_table(chunk, empty, repeats)
+                chunk = chunk.filter(~pl.col(ROW).is_in(empty.implode()))
             if foot is not None:
                 chunk = joined([foot, chunk])
-            if len(empty):
-                chunk = chunk.filter(~pl.col(ROW).is_in(empty.implode()))
             if len(repeats):
                 ends = chunk[ROW].search_sorted(repeats)
                 above = [row for end in ends for row in self._closing_notes(chunk[:end])]
@@ -219,14 +215,13 @@ class Layout:
         key = min((index for index in self._usual if index < len(self.names)), default=0)
         name = pl.escape_regex(self._header[key]) if self._header else ""
         column = chunk[self.names[key]]
+        odd = column.is_null()
         if column.dtype == pl.String:
-            odd = column.str.contains(rf"(?i)^(?:{BLANK}|\W*{name}\s*)$").fill_null(True)
-        else:
-            odd = column.is_null()
+            odd |= column.str.contains(rf"(?i)^(?:{BLANK}|\W*{name}\s*)$")
         if not odd.any():
             return chunk[ROW].clear(), chunk[ROW].clear()
         suspects = _as_text(chunk.filter(odd))
-        cells = pl.exclude(ROW).fill_null("")
+        cells = pl.exclude(ROW)
         is_empty = pl.all_horizontal(cells.str.contains(f"^{BLANK}$"))
         is_header = pl.all_horizontal(
             pl.col(column).str.strip_chars(" \t\ufeff").str.to_lowercase().eq_missing(text)
@@ -302,9 +297,8 @@ def _recurs(row: _Shape, index: int, rows: Iterable[_Shape]) -> bool:
 
 
 def _as_text(chunk: pl.DataFrame) -> pl.DataFrame:
-    return chunk.with_columns(pl.exclude(ROW).cast(pl.String))
+    return chunk.with_columns(pl.exclude(ROW).cast(pl.String).fill_null(""))
 
 
 def _shapes(chunk: pl.DataFrame) -> list[_Shape]:
-    rows = _as_text(chunk).fill_null("").iter_rows()
-    return [_Shape(number, cells) for number, *cells in rows]
+    return [_Shape(number, cells) for number, *cells in _as_text(chunk).iter_rows()]

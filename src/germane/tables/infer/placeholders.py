@@ -7,10 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from germane.schema import ColumnSchema
 from germane.tables.columns import ColumnReader
 from germane.tables.infer.kinds import sample_of
 from germane.wording import listed
 
+_SUSPECT = re.compile(r"^-\d+(\.0+)? | 9+(\.0+)?$|inf")  # as a lowest and a highest value
 _FEWEST_REPEATS = 3
 _FEWEST_DISTINCT = 20  # fewer may be a scale, such as -1, 0 and 1
 
@@ -21,9 +23,8 @@ def placeholder_notes(
     """A sentence for each such number."""
     columns = defaultdict(list)
     for name, reader in readers.items():
-        if reader.schema.kind == "number" and not reader.is_id and _may_have_one(samples[name]):
-            sample = sample_of(samples[name])
-            for number in _placeholders(ColumnReader(reader.schema).read(sample, sample.is_null())):
+        if reader.schema.kind == "number" and not reader.is_id:
+            for number in _placeholders(samples[name], reader.schema):
                 columns[number].append(name)
     return [
         f"{number:.0f} recurs in {listed(names)}, apart from the other values. It is read as a "
@@ -32,18 +33,13 @@ def placeholder_notes(
     ]
 
 
-def _may_have_one(cells: pl.Series) -> bool:
-    """The ends of a column of numbers rule nearly all out, which spares them a sort."""
-    if not cells.dtype.is_numeric():
-        return True
-    lowest, highest = (str(end).removesuffix(".0") for end in (cells.min(), cells.max()))
-    return bool(re.fullmatch(r"-\d+|-inf", lowest) or re.fullmatch("9+|inf", highest))
-
-
-def _placeholders(sample: pl.Series) -> list[float]:
+def _placeholders(cells: pl.Series, schema: ColumnSchema) -> list[float]:
     """A lone negative or far-off whole number at the bottom, or far-off nines at the top."""
-    numbers = sample.cast(pl.Float64).to_numpy()
-    values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    if cells.dtype.is_numeric() and not _SUSPECT.search(f"{cells.min()!s} {cells.max()!s}"):
+        return []  # which spares nearly every column of a frame a sort
+    sample = sample_of(cells)
+    numbers = ColumnReader(schema).read(sample, sample.is_null()).drop_nulls().cast(pl.Float64)
+    values, counts = np.unique(numbers.to_numpy(), return_counts=True)
     if len(values) <= _FEWEST_DISTINCT:
         return []
     lowest, low, high, highest = values[[0, 1, -2, -1]].tolist()
