@@ -64,7 +64,7 @@ def write_large(folder: Path, rows: int) -> None:
 
 def measure_replays(folder: Path, rows: int) -> None:
     for path in (folder / "large.csv", folder / "large.parquet"):
-        command = ["-m", "germane", "replay", path, "--label=label", "--max-sources=3", "--json"]
+        command = ["-m", "germane", "replay", path, "--label=label", "--learner=linucb", "--json"]
         process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:

@@ -98,13 +98,12 @@ def read_blocks(
     source: TableSource, reading: Reading | None = None, *, seed: int | None = None
 ) -> Iterator[Blocks]:
     """Read a table as `read_table` does, into blocks: mixed by `seed`, or else in their order."""
-    reading = reading or Reading()
     if not isinstance(source, str | os.PathLike):
         yield Blocks(read_table(source, reading))
         return
     with tempfile.SpooledTemporaryFile(max_size=1) as spool:
         with on_disk(source) as path:
-            blocks = _read_file(path, reading, seed, spool)
+            blocks = _read_file(path, reading or Reading(), seed, spool)
         yield blocks
 
 

@@ -165,11 +165,8 @@ def _workbook(path: Path, reading: Reading, origin: Origin) -> Iterator[pl.DataF
     try:
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        names = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.visible == calamine.SheetVisibleEnum.Visible
-        ]
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
         if reading.sheet is not None:
             names = [find_name("sheet", reading.sheet, book.sheet_names)]
         every = [book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names]

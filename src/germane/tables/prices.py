@@ -65,7 +65,7 @@ def _checked(pairs: list[tuple[str, float | None]]) -> dict[str, float]:
             raise FileError(f"the price {price} has no source beside it")
         if price is None:
             raise FileError(f"{shown(name)} has no price; write 0 if it is free")
-        if not 0 <= price < math.inf:
+        if price < 0:
             raise FileError(f"the price of {shown(name)} must be 0 or more, not {price:g}")
         if prices.setdefault(name, price) != price:
             raise FileError(f"{shown(name)} has two prices, {prices[name]:g} and {price:g}")

@@ -123,11 +123,8 @@ def plan(
             )
     columns = choose_readers(samples, rows, reading, origin)
     origin.notes += placeholder_notes(samples, columns)
-    return {
-        name: column
-        for name, column in columns.items()
-        if column.schema.kind != "empty" or name not in origin.unnamed
-    }
+    idle = origin.unnamed & {name for name in columns if columns[name].schema.kind == "empty"}
+    return {name: column for name, column in columns.items() if name not in idle}
 
 
 def convert(chunk: pl.DataFrame, columns: Mapping[str, ColumnReader]) -> pl.DataFrame:

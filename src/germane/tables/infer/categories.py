@@ -1,7 +1,7 @@
 """Which spellings are one category, and which of them is the usual one."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 import polars as pl
@@ -19,11 +19,11 @@ def commonest_spellings(sample: pl.Series) -> tuple[list[str], list[tuple[str, s
     for written, count in sample.drop_nulls().rename("text").value_counts().iter_rows():
         if not is_missing(text := tidy(written)):
             counts[text] += count
-    is_truth = _is_truth(counts)
+    meaning = _meaning_among(counts)
     first: dict[object, str] = {}
     alike = []
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        usual = first.setdefault(TRUTH[key_of(text)] if is_truth else key_of(text), text)
+        usual = first.setdefault(meaning(text), text)
         is_code = text != usual and len(text) <= 2 and text.isalpha() and not are_answers(counts)
         if is_code and 10 * counts[text] > counts[usual]:
             # Too common for a slip, and case matters in short codes: AA, Aa and aa.
@@ -33,12 +33,7 @@ def commonest_spellings(sample: pl.Series) -> tuple[list[str], list[tuple[str, s
 
 def with_spellings(schema: ColumnSchema, texts: Iterable[str]) -> ColumnSchema:
     """`schema`, with those of `texts` that are new categories. The first spelling prevails."""
-    is_truth = _is_truth(schema.spellings)
-
-    def meaning(text: str) -> object:
-        key = text if schema.verbatim else key_of(text)
-        return TRUTH.get(key, key) if is_truth and not schema.verbatim else key
-
+    meaning = str if schema.verbatim else _meaning_among(schema.spellings)
     usual = set(map(meaning, schema.spellings))
     spellings = list(schema.spellings)
     for text in map(tidy, texts):
@@ -50,6 +45,7 @@ def with_spellings(schema: ColumnSchema, texts: Iterable[str]) -> ColumnSchema:
     return replace(schema, spellings=tuple(spellings))
 
 
-def _is_truth(texts: Iterable[str]) -> bool:
+def _meaning_among(texts: Collection[str]) -> Callable[[str], object]:
     """Single letters alone may be codes: f, n and y need not mean false, no and yes."""
-    return are_answers(texts) and any(len(key_of(text)) > 1 for text in texts)
+    is_truth = are_answers(texts) and any(len(key_of(text)) > 1 for text in texts)
+    return (lambda text: TRUTH.get(key := key_of(text), key)) if is_truth else key_of

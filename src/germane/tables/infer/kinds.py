@@ -92,15 +92,16 @@ def _stored_reader(
 ) -> ColumnReader:
     """A column that has its type from the format, or is a category, label or id by the user."""
     dtype = sample.dtype
-    is_number = dtype.is_numeric()
     if kind == "label":
         spellings, _ = commonest_spellings(as_text(sample_of(sample)))
         return ColumnReader(ColumnSchema(kind, spellings=tuple(spellings)), typed=origin.typed)
-    if kind is None and (POSTCODE_NAME.search(sample.name) if is_number else is_text(sample)):
+    if kind is None and (
+        POSTCODE_NAME.search(sample.name) if dtype.is_numeric() else is_text(sample)
+    ):
         kind = "category"
     if kind in ("category", "id"):
         return ColumnReader(replace(AS_WRITTEN, kind=kind))
-    if not is_number and dtype.is_temporal() and dtype != pl.Duration:
+    if isinstance(dtype, pl.Date | pl.Datetime | pl.Time):
         unit = "hours" * (dtype == pl.Time)
         return ColumnReader(ColumnSchema("date", unit=unit, dates=reading.dates))
     if kind is None and isinstance(dtype, pl.Boolean | pl.Null):
