@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from germane.kernels.jit import kernel
-from germane.kernels.lanes import BLOCK, Lanes, bits_of, block, floor, from_bits, highest, larger
+from germane.kernels.lanes import (
+    BLOCK,
+    Lanes,
+    bits_of,
+    block,
+    floor,
+    from_bits,
+    highest,
+    larger,
+    smaller,
+)
 from germane.kernels.state import Matrix
 
 # A float32's bits are about 2^23 times (its base-2 logarithm + 127).
@@ -18,7 +28,7 @@ WIDEST = 60.0  # exponents are clipped here, well inside what a float32 holds
 @kernel
 def exp(lanes: Lanes) -> Lanes:
     """A power of two, times Taylor's series for the rest, which is at most ln(2) / 2."""
-    clipped = -1.0 * larger(-1.0 * larger(lanes, -WIDEST), -WIDEST)
+    clipped = smaller(larger(lanes, -WIDEST), WIDEST)
     twos = floor(clipped * (1 / LN2) + 0.5)
     rest = clipped - twos * LN2
     square = rest * rest

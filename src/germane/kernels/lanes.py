@@ -56,6 +56,10 @@ def larger(lanes: Lanes, other: Lanes) -> Lanes:
     return np.maximum(lanes, other)
 
 
+def smaller(lanes: Lanes, other: Lanes) -> Lanes:
+    return np.minimum(lanes, other)
+
+
 def bits_of(lanes: Lanes) -> Lanes:
     """Each float's bit pattern, read as a whole number."""
     return lanes.view(np.int32).astype(np.float32)
@@ -157,6 +161,10 @@ def _larger(builder: Any, lanes: Any, other: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", lanes, other), lanes, other)
 
 
+def _smaller(builder: Any, lanes: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", lanes, other), lanes, other)
+
+
 def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
     """Combine the two halves until one lane is left."""
     while half := lanes.type.count // 2:
@@ -210,8 +218,9 @@ def _define_binary(combine: Callable[[Any, Any, Any], Any], *functions: Any) -> 
 
     for function in functions:
         _define(function, lambda lanes, _: lanes, LanesType, LanesType)(lower)
-        _define(function, lambda lanes, _: lanes, LanesType, types.Number)(lower)
-        _define(function, lambda _, lanes: lanes, types.Number, LanesType)(lower)
+        for number in (types.Number, types.Boolean):
+            _define(function, lambda lanes, _: lanes, LanesType, number)(lower)
+            _define(function, lambda _, lanes: lanes, number, LanesType)(lower)
 
 
 _define_binary(ir.IRBuilder.fadd, operator.add, operator.iadd)
@@ -219,3 +228,4 @@ _define_binary(ir.IRBuilder.fsub, operator.sub)
 _define_binary(ir.IRBuilder.fmul, operator.mul)
 _define_binary(ir.IRBuilder.fdiv, operator.truediv)
 _define_binary(_larger, larger)
+_define_binary(_smaller, smaller)

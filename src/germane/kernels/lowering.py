@@ -6,6 +6,7 @@ this is a small type of our own, built on `numba.extending`.
 
 # mypy: disable-error-code="untyped-decorator, attr-defined"
 
+import hashlib
 import operator
 from typing import Any, NamedTuple
 
@@ -49,10 +50,14 @@ _methods: set[str] = set()
 
 def register(cls: type, fields: dict[str, Field]) -> StateType:
     """The Numba type of a `State` class."""
-    name = f"{cls.__qualname__}_{source_digest(cls)}"
+    # Compiled code depends on the class's methods, and on the layout of every state inside it.
+    methods = [name for name in dir(cls) if isinstance(getattr(cls, name, None), Kernel)]
+    layout = [(name, _type_of(field).name) for name, field in fields.items()]
+    source = source_digest(cls) if methods else ""
+    name = f"{cls.__qualname__}_{hashlib.sha256(f'{source}{layout}'.encode()).hexdigest()[:16]}"
     _classes[name], _layouts[name] = cls, fields
-    for method in dir(cls):
-        if isinstance(getattr(cls, method, None), Kernel) and method not in _methods:
+    for method in methods:
+        if method not in _methods:
             _methods.add(method)
             _lower_method(method)
     return StateType(name)

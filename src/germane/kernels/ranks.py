@@ -70,7 +70,8 @@ class Ranks(State):
         return (number / 2 - self.means[column]) / self.deviations[column]  # type: ignore[no-any-return]
 
     @kernel
-    def observe(self, column: int, number: float) -> None:
+    def observe(self, column: int, number: float) -> bool:
+        """Count a number, and say whether the column's knots may have moved."""
         self.seen[column] += 1
         # Thinning by a hash rather than a stride, which a periodic column would defeat.
         if self.seen[column] <= SAMPLE or mix(0, self.seen[column]) % THINNING == 0:
@@ -79,6 +80,8 @@ class Ranks(State):
             kept = self.kept[column]
             if (kept & (kept - 1) == 0) if kept <= SAMPLE else kept % (SAMPLE // 2) == 0:
                 self._refresh(column)
+                return True
+        return False
 
     @kernel
     def erase(self, column: int, number: float) -> None:

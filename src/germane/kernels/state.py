@@ -25,18 +25,21 @@ CACHE_LINE = 64
 class State:
     """Subclass it, annotate the fields and mark compiled methods with `@kernel`.
 
-    A field is an `int`, `float` or `bool` (zero at first), a `Vector`, `Matrix` or `Cube`, or
-    another state. Compiled code may set numbers and array elements; only Python may replace an
-    array or a nested state, and must set each of those before compiled code runs.
+    A field is an `int`, `float` or `bool` (zero, unless the class gives a default), a `Vector`,
+    `Matrix` or `Cube`, or another state. Compiled code may set numbers and array elements; only
+    Python may replace an array or a nested state, and must set each before compiled code runs.
     """
 
     _fields: ClassVar[dict[str, Field]]
+    _defaults: ClassVar[dict[str, Any]]
     _numba_type_: ClassVar[Any]
     _slots: Any
     _address: int
 
     def __init_subclass__(cls) -> None:
         cls._fields = {}
+        given = {name: vars(cls)[name] for name in cls.__annotations__ if name in vars(cls)}
+        cls._defaults = getattr(cls, "_defaults", {}) | given
         slot = 0
         for name, hint in get_type_hints(cls).items():
             if not name.startswith("_"):
@@ -50,6 +53,8 @@ class State:
         slots = np.zeros(sum(1 + field.dimensions for field in cls._fields.values()), np.int64)
         state._slots = {int: slots.data, bool: slots.data, float: slots.view(np.float64).data}
         state._address = slots.ctypes.data
+        for name, value in cls._defaults.items():
+            setattr(state, name, value)
         return state
 
     def __reduce__(self) -> Any:
