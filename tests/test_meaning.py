@@ -6,6 +6,7 @@ import datetime
 import json
 import random
 import uuid
+from collections import defaultdict
 from decimal import Decimal
 
 import msgspec
@@ -438,6 +439,7 @@ def test_a_rows_own_lookup_gives_its_known_columns(kind, way):
         ({"amuont": 900, "bureau": 7, "name": "Ann"}, "'amount', but one for 'amuont':"),
         ({"loan": 900, "bureau": 7}.get, "'amount', but one for 'loan'"),
         ({"amount": 900, "Bureau": 7}.get, "'bureau', but one for 'Bureau'"),
+        (defaultdict(float, {"amount": 900, "bure": 7}), "'bureau', but one for 'bure'"),
         ({"amount": 900, "bure": 7}.get, "'bureau', but one for 'bure'"),
         ({"amount": 900, "ubraeu": 7}.get, "'bureau', but one for 'ubraeu'"),
     ],

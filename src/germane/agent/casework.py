@@ -93,7 +93,7 @@ def decide_in_steps(storage: Storage, fetch: Any, id: CaseId | None, terms: Term
         record = storage.write(ask, id, terms, attempt)
         attempt.is_kept = True
         get = fetch if attempt.is_paying else lambda name: _value_in(fetch, name, record)
-        row = checks.row_behind(fetch) if attempt.is_paying else None
+        row = checks.row_behind(fetch) if attempt.is_paying else fetch
         while asked := record.asked:
             if row is not None and not all(map(row.__contains__, asked)):
                 checks.refuse_slips(row, storage.engine.problem, record)
