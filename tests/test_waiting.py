@@ -22,9 +22,11 @@ def clock(monkeypatch):
 @pytest.fixture(params=["in memory", "durable"])
 def start(request, tmp_path, monkeypatch):
     if request.param == "in memory":
-        return lambda **changes: agent("scout", **changes)
+        return lambda learner="scout", **changes: agent(learner, **changes)
     monkeypatch.setattr("germane.store.storage.FILE_AFTER_CASES", 8)
-    return lambda **changes: germane.open(tmp_path / "agent.db", problem(**changes))
+    return lambda learner="scout", **changes: germane.open(
+        tmp_path / "agent.db", problem(learner, **changes), learner
+    )
 
 
 @pytest.fixture
@@ -48,7 +50,8 @@ def test_by_default_a_case_waits_for_ever(start, clock):
 
 
 def test_silence_teaches_what_telling_it_at_the_deadline_would(start, reopen, clock):
-    ours, twin = start(wait=timedelta(seconds=10.5), silence=0.25), agent("scout")
+    # Not Scout, which knows that silence is coming and does not wait for it.
+    ours, twin = start("linucb", wait=timedelta(seconds=10.5), silence=0.25), agent("linucb")
     unheard = {}
     for second, (values, label) in enumerate(cases(300)):
         clock[0] += 1

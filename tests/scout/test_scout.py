@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import worlds
 from playing import agent, cases, play
 
 import germane
@@ -65,15 +66,11 @@ def test_it_finds_a_pair_that_tells_nothing_alone(rng):
     assert run.lately.mean_reward > 0.9
 
 
-def test_one_value_can_say_which_source_to_buy_next(rng):
-    x = rng.integers(2, size=(20_000, 6))
-    x[:, 0] = rng.integers(3, size=len(x))
-    label = x[np.arange(len(x)), 1 + x[:, 0]]
+def test_one_value_can_say_which_source_to_buy_next():
+    runs = [worlds.signpost(np.random.default_rng(seed)).play(seed=seed) for seed in range(60)]
 
-    runs = [replay(frame(x, label=label), "label", max_sources=2, seed=s) for s in range(8)]
-
-    # No fixed pair beats 0.75. About one run in five never finds the signpost.
-    assert sum(run.lately.mean_reward > 0.9 for run in runs) >= 3
+    # A share of 0.8 is right nine times in ten. No fixed pair gets over half.
+    assert np.mean([lately > 0.8 for _, lately in runs]) >= 0.9
 
 
 def test_after_long_routine_it_still_buys_what_pays_and_takes_up_a_change(rng):
