@@ -228,3 +228,18 @@ def test_it_stops_paying_for_a_sharper_forecast_that_never_changes_the_action(rn
     lately = replay(frame(x, label=label), "label", prices=0.02).lately
 
     assert lately.sources["s0"] < 0.5
+
+
+def test_a_log_shows_that_rewards_do_not_compete_though_they_sum_to_one_on_average():
+    def is_right(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=4000)
+        up = (x > 0) == (rng.random(len(x)) < 0.85)
+        won = rng.random(len(x)) < np.where(up, np.where(x > 0, 0.85, 0.15), 0.45)
+        ours = germane.Agent(germane.Problem(["up", "down"], ["x"]))
+        ours.learn_from(
+            pl.DataFrame({"x": x, "action": np.where(up, "up", "down"), "reward": 1 * won})
+        )
+        return ours.decide({"x": -1.0}).expected["up"] < 0.3
+
+    assert sum(map(is_right, range(10))) >= 9

@@ -52,7 +52,7 @@ class CouplingTest(State):
         ratio = claimed / granted if success else (1 - claimed) / (1 - granted)
         self.log_ratios[0, action] = max(self.log_ratios[0, action] + math.log(ratio), -LOG_RATIO)
         is_as_good = self.log_ratios[0, action] > LOG_RATIO + math.log(actions - 1)
-        return bool(is_as_good) or self._sum_is_not_one(stratum, actions)
+        return bool(is_as_good) or self._sum_is_not_one(actions)
 
     @kernel
     def _leader_is_below_chance(self, actions: int) -> bool:
@@ -64,7 +64,16 @@ class CouplingTest(State):
         return guessed - successes > STANDARD_ERRORS * math.sqrt(guessed * (1 - 1 / actions))
 
     @kernel
-    def _sum_is_not_one(self, stratum: int, actions: int) -> bool:
+    def _sum_is_not_one(self, actions: int) -> bool:
+        """A chi-squared test. Each stratum gives up the 1 that chance would contribute."""
+        squares = 0.0
+        for stratum in range(len(self.sums)):
+            squares += max(self._standard_errors(stratum, actions) ** 2 - 1, 0.0)
+        return squares > STANDARD_ERRORS**2
+
+    @kernel
+    def _standard_errors(self, stratum: int, actions: int) -> float:
+        """By which a stratum's chances miss a sum of one."""
         sums = self.sums
         count = sums[stratum, LEADER, COUNT] + 1
         left = 1 - sums[stratum, LEADER, EXPECTED] / count  # to the rivals, by the forecasts
@@ -77,7 +86,7 @@ class CouplingTest(State):
         variance += 1 / (4 * count)
         # With several rivals, those that were tried are no fair sample of them.
         slack = LEEWAY + left * (1 - 2 / actions) / 2
-        return bool(abs(excess) - slack > STANDARD_ERRORS * math.sqrt(variance))
+        return float(max(abs(excess) - slack, 0.0) / math.sqrt(variance))
 
     @kernel
     def doubts(self, start: int) -> Lanes:
