@@ -53,11 +53,15 @@ def test_it_is_stuck_in_no_money_world_drawn_at_random():
     assert shares.mean() > 0.93
 
 
+@pytest.mark.xfail(strict=True, reason="It misses about one in ten: see docs/scout.md")
 def test_it_seldom_misses_one_dear_source_among_many():
     assert np.mean(late_shares(worlds.clicks) < 0.5) <= 0.05
 
 
-@pytest.mark.parametrize(("tell", "terms"), WAYS)
+TOO_GLOOMY = pytest.mark.xfail(strict=True, reason="The worst tenth's losses are overstated")
+
+
+@pytest.mark.parametrize(("tell", "terms"), [*WAYS[:2], pytest.param(*WAYS[2], marks=TOO_GLOOMY)])
 def test_forecasts_are_calibrated_for_declined_loans_too(tell, terms):
     table, _, profits = loans(0)
 

@@ -50,7 +50,9 @@ class Scout(Learner):
 
     def upgrade(
         self, problem: Problem, arrays: dict[str, AnyArray], version: int
-    ) -> dict[str, AnyArray]:
+    ) -> dict[str, AnyArray] | None:
+        if version != 1:
+            return None
         model = self.start(problem)
         learn_remembered(model, problem, arrays)
         return model.arrays()
