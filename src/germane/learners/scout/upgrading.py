@@ -40,7 +40,7 @@ def learn_remembered(model: ScoutModel, problem: Problem, arrays: Arrays) -> Non
     case = Case(problem, 0)
     source_of = np.searchsorted(case.first_column, np.arange(len(case.values)), side="right") - 1
     cases = list(zip(_values(old, slots), old["memory.actions"][slots], strict=True))
-    forecasts = np.array([_forecast(old, slot, len(problem.actions)) for slot in slots])
+    forecasts = np.array([_forecast(old, int(slot), len(problem.actions)) for slot in slots])
     learn = bound(_learn, (model, case))
     is_capped = not model.reward_model.cache.uncapped
     rng = np.random.RandomState(0)
